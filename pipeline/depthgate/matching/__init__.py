@@ -1,0 +1,1 @@
+"""Stage three: compare the visible face with the enrolled."""

@@ -1,0 +1,1 @@
+"""Stage two: tell the face from what covers it."""

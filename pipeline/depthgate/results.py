@@ -1,0 +1,53 @@
+"""What the pipeline says about a scan or an approach."""
+
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class Outcome(StrEnum):
+    MATCH = "match"
+    UNKNOWN = "unknown"
+    """A good view, of nobody enrolled."""
+    UNSURE = "unsure"
+    """Too little seen to tell."""
+    NO_FACE = "no_face"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    person: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    reason: str
+    person: str | None = None
+    """None unless the outcome is a match."""
+    candidates: tuple[Candidate, ...] = ()
+    """Best first. A candidate is not an identification: only `person` is."""
+    nose_mm: tuple[float, float, float] | None = None
+    """On the input's own axes."""
+    occluded: float | None = None
+    timings_ms: dict[str, float] = field(default_factory=dict)
+    """By stage, and `total`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON or msgpack."""
+        return asdict(self) | {"outcome": self.outcome.value}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Result":
+        nose = values["nose_mm"]
+        return cls(
+            Outcome(values["outcome"]),
+            values["reason"],
+            values["person"],
+            tuple(Candidate(**candidate) for candidate in values["candidates"]),
+            None if nose is None else (nose[0], nose[1], nose[2]),
+            values["occluded"],
+            dict(values["timings_ms"]),
+        )

@@ -1,0 +1,127 @@
+"""The three stages of a method, and what passes between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from depthgate.arrays import Array, Arrays
+from depthgate.errors import ModelError
+from depthgate.frame import Frame
+
+
+@dataclass(frozen=True)
+class Zone:
+    """Where a face may be, in the camera frame."""
+
+    near_mm: float = 150.0
+    far_mm: float = 2500.0
+    half_width_mm: float = float("inf")
+
+    def holds(self, point_mm: Array) -> bool:
+        return bool(self.near_mm <= point_mm[2] <= self.far_mm and abs(point_mm[0]) <= self.half_width_mm)
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """A registered face. The face frame has the camera's axes when the face is frontal and upright."""
+
+    pose: Array
+    """4 x 4, face frame to camera frame."""
+    nose_mm: Array
+    """The nose tip in the camera frame."""
+    layers: Arrays
+    """What the stages so far have given. Two names are common to all methods that give them:
+
+    `surface`: z of the aligned face on the method's own grid, NaN without a reading.
+    `visible`: on the same grid, how surely a cell shows bare face, 0 to 1; NaN outside the face's outline.
+    """
+    occluded: float = 0.0
+    """The share of the face that is covered, 0 to 1."""
+
+    def to_arrays(self) -> Arrays:
+        layers = {f"layers/{name}": layer for name, layer in self.layers.items()}
+        return {"pose": self.pose, "nose_mm": self.nose_mm, "occluded": np.array([self.occluded]), **layers}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Face":
+        layers = {name.removeprefix("layers/"): a for name, a in arrays.items() if name.startswith("layers/")}
+        return cls(arrays["pose"], arrays["nose_mm"], layers, float(arrays["occluded"].item()))
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One probe against everyone in an index, in the index's order."""
+
+    values: Array
+    """Higher is more alike. These rank the candidates."""
+    surprise: Array
+    """Minus the log of the chance that one stranger would resemble that person as well as this. This decides."""
+    attainable: float = field(default=float("inf"))
+    """The surprise that the right person would typically reach with this much of the face seen."""
+
+
+class Registration(Protocol):
+    @property
+    def gives(self) -> frozenset[str]:
+        """The layers that it puts in a Face."""
+
+    def register(self, frame: Frame, zone: Zone, start: Array | None = None) -> Face | None:
+        """The nearest face in the zone. `start` is the pose in the stream's last frame, a hint that may be ignored."""
+
+
+class OcclusionDetector(Protocol):
+    @property
+    def needs(self) -> frozenset[str]: ...
+
+    @property
+    def gives(self) -> frozenset[str]: ...
+
+    def mask(self, face: Face) -> Face:
+        """The same face with its `visible` layer and its `occluded` share."""
+
+
+class Matcher(Protocol):
+    """Evidence (about a probe) and templates (of the enrolled) are the matcher's own named arrays."""
+
+    @property
+    def needs(self) -> frozenset[str]: ...
+
+    def describe(self, face: Face) -> Arrays:
+        """The evidence in one face."""
+
+    def fuse(self, earlier: Arrays, later: Arrays) -> Arrays | None:
+        """The evidence of both, no larger than either, or None if they cannot be of one person."""
+
+    def enrol(self, evidence: Arrays) -> Arrays:
+        """A template."""
+
+    def index(self, templates: Sequence[Arrays]) -> Any:
+        """One or more templates in whatever form `score` searches fastest."""
+
+    def score(self, evidence: Arrays, index: Any) -> Scores: ...
+
+
+@dataclass(frozen=True)
+class Method:
+    """A named choice of stages. An impossible mix is refused here."""
+
+    name: str
+    version: str
+    """Changes whenever templates made before would no longer be valid: with the code, and with the model."""
+    registration: Registration
+    occlusion: OcclusionDetector | None
+    matcher: Matcher
+
+    def __post_init__(self) -> None:
+        given = self.registration.gives
+        if self.occlusion is not None:
+            self._require("occlusion detector", self.occlusion.needs - given)
+            given |= self.occlusion.gives
+        self._require("matcher", self.matcher.needs - given)
+
+    def _require(self, stage: str, missing: frozenset[str]) -> None:
+        if missing:
+            layers = ", ".join(sorted(missing))
+            raise ModelError(f"method {self.name}: its {stage} needs {layers}, which no earlier stage gives")

@@ -1,0 +1,3 @@
+from depthgate_daemon.cli.main import main
+
+main()

@@ -1,0 +1,19 @@
+"""What every source of frames yields."""
+
+from dataclasses import dataclass
+
+from depthgate.frame import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """A frame, or the reason why there is none."""
+
+    source: str
+    """The file's path, or the sensor's name."""
+    frame: Frame | None
+    error: str | None = None
+    timestamp_s: float | None = None
+    """On the stream's own clock, whose zero is arbitrary. Unrelated scans have none."""
+    number: int | None = None
+    """The frame's number in its stream, as the camera counted it where that is known."""

@@ -1,0 +1,83 @@
+"""Streams of frames: files, folders and recordings replayed, and live cameras."""
+
+import math
+import time
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from depthgate.errors import InputError
+from depthgate_adapters.cameras import CameraError, open_camera
+from depthgate_adapters.capture import Capture
+from depthgate_adapters.datasets import find_scans
+from depthgate_adapters.formats import read_frame
+from depthgate_adapters.formats.suffixes import is_recording
+from depthgate_adapters.recordings import read_recording
+
+__all__ = ["CameraError", "Capture", "open_camera", "replay"]
+
+UNTIMED_FPS = 30.0
+"""The recorded speed of scans that have no timestamps."""
+MAX_PAUSE_S = 10.0
+"""A longer gap in a recording's clock is shortened to this."""
+
+
+def replay(
+    path: Path | str,
+    fps: float | None = None,
+    loop: bool = False,
+    recorded_speed: bool = False,
+    topic: str | None = None,
+) -> Generator[Capture, None, None]:
+    """Every frame of a scan file, a recording, or a folder of either, in order.
+
+    Frames come as fast as they are taken, or at `fps`, or at `recorded_speed`. None is ever dropped: a slow consumer
+    gets them late. When paced, `timestamp_s` is the time on the replay's own clock, which never runs backwards.
+    A bad file gives one Capture with an error, and the rest go on. `topic` chooses among a bag's depth streams.
+    """
+    if fps is not None and recorded_speed:
+        raise InputError("choose a frame rate or the recorded speed, not both")
+    if fps is not None and not 0 < fps < math.inf:
+        raise InputError(f"the frame rate must be above 0, not {fps:g}")
+    captures = _passes(Path(path), loop, topic)
+    return _paced(captures, fps) if fps is not None or recorded_speed else captures
+
+
+def _passes(path: Path, loop: bool, topic: str | None) -> Generator[Capture, None, None]:
+    while True:
+        any_frame = False
+        for capture in _captures(path, topic):
+            any_frame |= capture.frame is not None
+            yield capture
+        if not (loop and any_frame):
+            return
+
+
+def _captures(path: Path, topic: str | None) -> Iterator[Capture]:
+    file = None
+    try:
+        for file in find_scans(path, recordings=True):
+            try:
+                yield from read_recording(file, topic) if is_recording(file) else [Capture(str(file), read_frame(file))]
+            except InputError as error:
+                yield Capture(str(file), None, str(error))
+        if file is None:
+            raise InputError(f"{path}: there are no scans or recordings in this folder")
+    except InputError as error:
+        yield Capture(str(path), None, str(error))
+
+
+def _paced(captures: Iterator[Capture], fps: float | None) -> Generator[Capture, None, None]:
+    last, clock_s, due, step_s = None, 0.0, 0.0, 1 / (fps or UNTIMED_FPS)
+    for capture in captures:
+        if last is None:
+            due = time.monotonic()
+        else:
+            if fps is None and capture.timestamp_s is not None and last.timestamp_s is not None:
+                gap_s = capture.timestamp_s - last.timestamp_s
+                step_s = min(gap_s, MAX_PAUSE_S) if gap_s > 0 and capture.source == last.source else step_s
+            clock_s += step_s
+            due = max(due + step_s, time.monotonic() - step_s)  # no burst to catch up after a stall
+            time.sleep(max(0.0, due - time.monotonic()))
+        last = capture
+        yield replace(capture, timestamp_s=clock_s)

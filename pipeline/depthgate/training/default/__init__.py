@@ -1,0 +1,1 @@
+"""Training the default method: its two nets, its shape model and its matcher."""

@@ -14,7 +14,7 @@ from depthgate_adapters.formats import read_frame
 from depthgate_adapters.formats.suffixes import is_recording
 from depthgate_adapters.recordings import read_recording
 
-__all__ = ["CameraError", "Capture", "open_camera", "replay"]
+__all__ = ["CameraError", "Capture", "open_camera", "paced", "replay"]
 
 UNTIMED_FPS = 30.0
 """The recorded speed of scans that have no timestamps."""
@@ -40,7 +40,7 @@ def replay(
     if fps is not None and not 0 < fps < math.inf:
         raise InputError(f"the frame rate must be above 0, not {fps:g}")
     captures = _passes(Path(path), loop, topic)
-    return _paced(captures, fps) if fps is not None or recorded_speed else captures
+    return paced(captures, fps) if fps is not None or recorded_speed else captures
 
 
 def _passes(path: Path, loop: bool, topic: str | None) -> Generator[Capture, None, None]:
@@ -67,7 +67,8 @@ def _captures(path: Path, topic: str | None) -> Iterator[Capture]:
         yield Capture(str(path), None, str(error))
 
 
-def _paced(captures: Iterator[Capture], fps: float | None) -> Generator[Capture, None, None]:
+def paced(captures: Iterator[Capture], fps: float | None) -> Generator[Capture, None, None]:
+    """At `fps` or, with None, at the speed that the captures' own timestamps tell."""
     last, clock_s, due, step_s = None, 0.0, 0.0, 1 / (fps or UNTIMED_FPS)
     for capture in captures:
         if last is None:

@@ -1,0 +1,126 @@
+"""ROS 1 and 2 bags and MCAP files, RealSense's among them. Neither ROS nor a camera's SDK is needed."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.highlevel import AnyReader
+from rosbags.interfaces import Connection
+from rosbags.typesys import Stores, get_typestore
+
+from depthgate.errors import InputError
+from depthgate_adapters.capture import Capture
+from depthgate_adapters.recordings.messages import Calibration, encoding_of, key_values, lens_for, pixels_of
+
+IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO, STRING = "sensor_msgs/msg/CameraInfo", "std_msgs/msg/String"
+VERSION_TOPIC, VERSION = "/depthgate/recording_version", 1
+_NOT_DEPTH = re.compile(r"(?<![a-z])(ir|infra(red)?|confidence|disparity|amplitude|thermal)(?![a-z])", re.IGNORECASE)
+_RESAMPLED = re.compile("aligned|registered|_to_")
+
+
+def read_bag(path: Path, topic: str | None) -> Iterator[Capture]:
+    try:
+        with AnyReader([path], default_typestore=get_typestore(Stores.LATEST)) as reader:
+            yield from _captures(reader, str(path), topic)
+    except (InputError, FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:  # SQLite, the decompressors and the deserialiser each raise their own kinds
+        raise InputError(f"the recording is truncated or damaged ({error or type(error).__name__})") from error
+
+
+def _captures(reader: AnyReader, source: str, wanted: str | None) -> Iterator[Capture]:
+    for connection in _on(reader, VERSION_TOPIC):
+        if (version := _first(reader, connection).data) != VERSION:
+            raise InputError(f"it is a recording of version {version}, and this depthgate reads version {VERSION}")
+    topic = _depth_topic(reader, wanted)
+    stream = re.sub(r"(/image(/data|_\w+)?|/[^/]*?)(/compressedDepth)?$", "", "/" + topic.lstrip("/"), count=1)
+    images, rectified = _on(reader, topic), "rect" in topic.removeprefix(stream)
+    info = _info_connection(reader, stream, _first(reader, images[0]).header.frame_id)
+    calibration = _calibration(_first(reader, info), rectified)
+    unit_mm, numbers, count = _realsense_unit_mm(reader, stream), _realsense_numbers(reader, stream, images), 0
+    for connection, time_ns, raw in reader.messages([*images, info]):
+        message: Any = reader.deserialize(raw, connection.msgtype)
+        if connection.msgtype not in (IMAGE, COMPRESSED_IMAGE):
+            calibration = _calibration(message, rectified)
+            continue
+        number, count = next(numbers, getattr(message.header, "seq", 0) or count), count + 1
+        try:
+            pixels = pixels_of(message)
+        except InputError as error:
+            yield Capture(source, None, f"{source}: frame {number}: {error}", time_ns / 1e9, number)
+            continue
+        frame = lens_for(calibration, pixels.shape).frame(pixels, unit_mm if pixels.dtype == np.uint16 else 1000.0)
+        yield Capture(source, frame, None, time_ns / 1e9, number)
+
+
+def _on(reader: AnyReader, topic: str) -> list[Connection]:
+    return [c for c in reader.connections if c.topic.lstrip("/") == topic.lstrip("/") and c.msgcount]
+
+
+def _first(reader: AnyReader, connection: Connection) -> Any:
+    _, _, raw = next(reader.messages([connection]))
+    return reader.deserialize(raw, connection.msgtype)
+
+
+def _depth_topic(reader: AnyReader, wanted: str | None) -> str:
+    """The one depth stream, in the sensor's own pixels rather than resampled to the colour camera's."""
+    images = [c for c in reader.connections if c.msgtype in (IMAGE, COMPRESSED_IMAGE) and c.msgcount]
+    encodings = {c.topic: encoding for c in images if (encoding := encoding_of(_first(reader, c)))}
+    if wanted is not None:
+        topics = [topic for topic in encodings if topic.lstrip("/") == wanted.lstrip("/")]
+        if not topics:
+            raise InputError(f"it has no depth images on {wanted}; it has them on {', '.join(encodings) or 'no topic'}")
+        return topics[0]
+    topics = [t for t in encodings if "depth" in t.lower() or encodings[t] != "mono16"]
+    topics = [
+        t for t in topics if not _NOT_DEPTH.search(t) and t.partition("/compressedDepth")[0] not in set(topics) - {t}
+    ]
+    topics = [t for t in topics if "depth" in t.lower()] or topics
+    topics = [t for t in topics if not _RESAMPLED.search(t)] or topics
+    if not topics:
+        raise InputError("it has no depth images (16UC1, 32FC1 or compressedDepth)")
+    if len(topics) > 1:
+        raise InputError(f"it has several depth streams; choose one with --topic: {', '.join(sorted(topics))}")
+    return topics[0]
+
+
+def _info_connection(reader: AnyReader, stream: str, frame_id: str) -> Connection:
+    """The camera_info beside the images or, failing that, one in the same optical frame."""
+    for place in ("image/camera_info", "info/camera_info", "camera_info"):
+        for connection in _on(reader, f"{stream}/{place}"):
+            if connection.msgtype in (CAMERA_INFO, STRING):
+                return connection
+    for connection in reader.connections:
+        if connection.msgtype == CAMERA_INFO and connection.msgcount:  # noqa: SIM102
+            if _first(reader, connection).header.frame_id == frame_id:
+                return connection
+    raise InputError(f"it has no intrinsics for its depth images; record {stream}/camera_info with them")
+
+
+def _calibration(message: Any, rectified: bool) -> Calibration:
+    if hasattr(message, "roi"):
+        return Calibration.from_message(message, rectified)
+    return Calibration.from_realsense(message.data)
+
+
+def _realsense_unit_mm(reader: AnyReader, stream: str) -> float:
+    """ROS counts millimetres, but a RealSense recording states its own unit, in metres."""
+    sensor = stream.rpartition("/")[0]
+    for name in ("Depth Units", "Depth_Units"):
+        for connection in _on(reader, f"{sensor}/option/{name}/value"):
+            return round(1000 * float(_first(reader, connection).data), 6) or 1.0
+    return 1.0
+
+
+def _realsense_numbers(reader: AnyReader, stream: str, images: list[Connection]) -> Iterator[int]:
+    """The camera's frame numbers, which a RealSense .db3 keeps in a message beside each image."""
+    for connection in _on(reader, f"{stream}/image/metadata"):
+        if connection.msgtype == STRING and connection.msgcount == sum(c.msgcount for c in images):
+            for _, _, raw in reader.messages([connection]):
+                message: Any = reader.deserialize(raw, STRING)
+                if (number := key_values(message.data).get("Frame number")) is None:
+                    return
+                yield int(number)

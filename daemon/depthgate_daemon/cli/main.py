@@ -10,6 +10,7 @@ import typer
 
 from depthgate.errors import DepthgateError
 from depthgate_daemon.cli import commands, output
+from depthgate_daemon.logs import log_to_stderr
 
 FIRST_IN_HELP = ("demo", "enroll", "recognise", "run", "watch", "gallery")
 
@@ -44,6 +45,7 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    log_to_stderr()
     try:
         build_app()(prog_name="depthgate")
     except DepthgateError as error:

@@ -20,3 +20,21 @@ MethodName = Annotated[
 ModelFile = Annotated[
     Path | None, typer.Option("--model", metavar="FILE", help="A model made by `depthgate train` for that method.")
 ]
+SocketDir = Annotated[
+    Path | None,
+    typer.Option("--socket-dir", metavar="FOLDER", help="Where the daemon's sockets are. [default: by gallery]"),
+]
+Fps = Annotated[float | None, typer.Option("--fps", metavar="N", help="Replay as a live camera, at this frame rate.")]
+RecordedSpeed = Annotated[bool, typer.Option("--recorded-speed", help="Replay as a live camera, at its own speed.")]
+Loop = Annotated[bool, typer.Option("--loop", help="Repeat a live replay without end.")]
+Topic = Annotated[str | None, typer.Option("--topic", help="The depth stream to replay, in a bag that has several.")]
+CameraOptions = Annotated[
+    list[str] | None, typer.Option("--option", metavar="KEY=VALUE", help="One of the camera's settings.")
+]
+
+
+def parse_pairs(pairs: list[str] | None) -> dict[str, str]:
+    """Values stay text: the camera's own options say what type each has."""
+    if bad := [pair for pair in pairs or () if "=" not in pair]:
+        raise typer.BadParameter(f"write KEY=VALUE, not {bad[0]!r}", param_hint="--option")
+    return {key.strip(): value.strip() for key, _, value in (pair.partition("=") for pair in pairs or ())}

@@ -1,22 +1,17 @@
 """Printing. Results go to standard output; logs, errors and progress go to standard error."""
 
 import json
-import re
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from depthgate_daemon.logs import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
-
-_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """The text with control characters spelled out, so that a file's name cannot drive the terminal."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 @cache
@@ -29,7 +24,7 @@ def console(stderr: bool = False) -> "Console":
 
 def emit(record: Mapping[str, Any]) -> None:
     """One line of JSON on standard output."""
-    print(json.dumps(record), flush=True)
+    print(json.dumps(record) + "\n", end="", flush=True)
 
 
 def say(text: str) -> None:
@@ -42,6 +37,13 @@ def note(text: str) -> None:
 
 def complain(text: str) -> None:
     note(f"error: {text}")
+
+
+def leave(status: int, unwritten: int) -> NoReturn:
+    """Exit. If records are stuck behind a pipe that nobody reads, Python's own shutdown would hang on them."""
+    if unwritten:
+        os._exit(status)
+    raise SystemExit(int(status))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:

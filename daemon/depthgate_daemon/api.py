@@ -1,0 +1,118 @@
+"""Recognising in this process, against a stored gallery."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Self
+
+from depthgate.errors import EnrolmentError, InputError
+from depthgate.frame import Frame
+from depthgate.methods import load_method
+from depthgate.recogniser import Recogniser
+from depthgate.results import Result
+from depthgate_adapters.sources import Capture, replay
+from depthgate_daemon.config import Config, load_config
+from depthgate_daemon.errors import GalleryError
+from depthgate_daemon.gallery.enrolment import enrol
+from depthgate_daemon.gallery.people import Person, tidy_name
+from depthgate_daemon.gallery.roster import Roster
+from depthgate_daemon.gallery.store import Store
+from depthgate_daemon.records import with_names
+from depthgate_daemon.wire.arrays import unpack_arrays
+
+ScanLike = Frame | Capture | Path | str
+"""A path may be a scan file, a recording, or a folder of either."""
+
+
+class Gallery:
+    """The enrolled people and a method to recognise them with. It follows changes that other processes make.
+
+    Use it from one thread at a time. A new gallery's files are made at its first enrolment.
+    """
+
+    def __init__(self, gallery: str | Path | None = None, *, config: Config | None = None) -> None:
+        self.config = (config or load_config()).overridden(gallery=gallery and str(gallery))
+        self.location = self.config.location
+        self._recogniser = Recogniser(load_method(self.config.method, self.config.model), self.config.stranger_rate)
+        self._names: dict[str, str] = {}
+        self._opened: tuple[Store, Roster] | None = None
+        if self.location.exists():
+            self._open()  # so that a missing key is told at once
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._opened is not None:
+            self._opened[0].close()
+
+    def enroll(self, name: str, *scans: ScanLike, replace: bool = False) -> Person:
+        return self.enroll_all(name, scans, replace=replace)
+
+    def enroll_all(self, name: str, scans: Iterable[ScanLike], *, replace: bool = False) -> Person:
+        """Store one person. Scans of a name that is already enrolled are added to it, unless `replace` is set."""
+        name = tidy_name(name)
+        reading: list[str] = []
+        try:
+            return enrol(self._open()[0], self._recogniser, name, _frames(scans, reading), replace)
+        except EnrolmentError as error:
+            raise EnrolmentError(": ".join([*reading, str(error)])) from None
+
+    def remove(self, name: str) -> None:
+        self._open()[0].remove(name)
+
+    def people(self) -> list[Person]:
+        return self._open()[0].people() if self.location.exists() else []
+
+    def identify(self, *scans: ScanLike) -> Result:
+        """One result for one approach: a scan, or several of one person."""
+        return self.approach(scans)
+
+    def verify(self, name: str, *scans: ScanLike) -> Result:
+        return self.approach(scans, name)
+
+    def approach(self, scans: Iterable[ScanLike], claim: str | None = None) -> Result:
+        """`identify`, or with a claimed name `verify`, for scans that come one at a time."""
+        self._refresh()
+        claimed = None if claim is None else self._claimed_id(claim)
+        return with_names(self._recogniser.approach(_frames(scans, []), claimed), self._names)
+
+    def _claimed_id(self, name: str) -> str:
+        person = None if self._opened is None else self._opened[0].find(name)
+        if self._opened is None or person is None:
+            raise GalleryError(f"nobody named {name!r} is enrolled")
+        if (why := self._opened[1].unusable.get(person.id)) is not None:
+            raise GalleryError(f"{person.name} cannot be recognised: {why}")
+        return person.id
+
+    def _open(self) -> tuple[Store, Roster]:
+        if self._opened is None:
+            store = Store(self.location)
+            self._opened = store, Roster(store, self._recogniser)
+        return self._opened
+
+    def _refresh(self) -> None:
+        if self._opened is None and not self.location.exists():
+            return
+        for changes in self._open()[1].changes():
+            for person in changes.removed:
+                self._names.pop(person, None)
+            self._names.update(changes.names)
+            templates = {person: unpack_arrays(packed) for person, packed in changes.templates.items()}
+            self._recogniser.update(templates, changes.removed)
+
+
+def _frames(scans: Iterable[ScanLike], reading: list[str]) -> Iterator[Frame]:
+    """While a frame from a file is out, `reading` holds the file's name, for an error to quote."""
+    for scan in scans:
+        for capture in replay(scan) if isinstance(scan, Path | str) else [scan]:
+            if isinstance(capture, Frame):
+                yield capture
+            elif capture.frame is None:
+                raise InputError(capture.error)
+            else:
+                reading.append(capture.source)
+                yield capture.frame
+                reading.clear()

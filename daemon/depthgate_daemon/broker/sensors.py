@@ -1,0 +1,179 @@
+"""The sensors' side of the broker: who may send, how much, and who has gone quiet."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from depthgate.arrays import Arrays
+from depthgate.errors import InputError
+from depthgate.frame import Frame
+from depthgate_daemon.broker.streams import Event, LiveStream, OrderedStream, Stream
+from depthgate_daemon.clock import Clock
+from depthgate_daemon.config import MAX_SENSORS, Config
+from depthgate_daemon.errors import DaemonError, WireError
+from depthgate_daemon.metrics import Metrics
+from depthgate_daemon.supervision.children import Children
+from depthgate_daemon.wire.messages import Admit, Captured, Credit, End, Goodbye, Message, Opening, SensorHello
+from depthgate_daemon.wire.sockets import Port, Sent
+
+log = logging.getLogger(__name__)
+
+SLOW_START = 6
+"""Opening a camera or reading a file may take this many times the sensor timeout."""
+
+
+@dataclass(eq=False)
+class _Sensor:
+    stream: Stream
+    peer: bytes | None = None
+    heard_s: float = 0.0
+    received: int = 0
+    granted: int = 0
+    file: int = 0
+    frame: int = 0
+    strikes: int = 0
+    """Admissions since its last capture."""
+    admissions: int = 0
+    ended: bool = False
+
+
+class Sensors:
+    def __init__(
+        self,
+        config: Config,
+        port: Port,
+        children: Children,
+        clock: Clock,
+        metrics: Metrics,
+        publish: Callable[[Event], None],
+    ) -> None:
+        self._config, self._port, self._children = config, port, children
+        self._clock, self._metrics, self._publish = clock, metrics, publish
+        self._own = {sensor.name for sensor in config.sensors}
+        self._unfinished = set(self._own)
+        self._by_name: dict[str, _Sensor] = {}
+        self._by_peer: dict[bytes, _Sensor] = {}
+        self._names_seen = set(self._own)
+        for name in self._own:
+            metrics.add_sensor(name)
+
+    def streams(self) -> list[Stream]:
+        return [sensor.stream for sensor in self._by_name.values()]
+
+    def done(self) -> bool:
+        """Every sensor so far has ended, and all its records are out."""
+        return bool(self._names_seen) and not self._unfinished and not self._by_name
+
+    def handle(self, peer: bytes, message: Message, arrays: Arrays) -> None:
+        if not isinstance(message, SensorHello | Opening | Captured | End):
+            raise WireError(f"a sensor cannot send {message.type}")
+        sensor = self._by_peer.get(peer)
+        if sensor is None:
+            if isinstance(message, SensorHello):
+                self._admit(peer, message)
+            elif isinstance(message, End):
+                self._port.send(peer, Goodbye())
+            return
+        sensor.heard_s = self._clock.now_s
+        match message:
+            case SensorHello():
+                self._port.send(peer, Credit(total=sensor.granted))
+            case Opening():
+                sensor.file, sensor.frame = message.file, message.frame
+            case Captured():
+                self._accept(sensor, message, arrays)
+            case End():
+                self._end(peer, sensor, message)
+
+    def grant(self, workers: int, *, hold_replays: bool) -> None:
+        for peer, sensor in self._by_peer.items():
+            total = sensor.received + sensor.stream.room(workers)
+            # Credit goes in batches, unless the sensor would otherwise run out.
+            due = total - sensor.granted >= (2 if sensor.granted > sensor.received else 1)
+            if due and not (hold_replays and sensor.stream.kind != "camera"):
+                sensor.granted = total
+                self._port.send(peer, Credit(total=total))
+
+    def tick(self) -> None:
+        for peer, sensor in list(self._by_peer.items()):
+            flowing = sensor.stream.kind == "camera" and sensor.received
+            limit_s = self._config.sensor_timeout_s * (1 if flowing else SLOW_START)
+            if self._clock.now_s - sensor.heard_s > limit_s:
+                log.warning("sensor %s has sent nothing for %g s", sensor.stream.name, limit_s)
+                self._children.kill(peer)
+                self.lost(peer)
+        for name, sensor in list(self._by_name.items()):
+            if sensor.ended and sensor.stream.drained():
+                sensor.stream.close(broken=False)
+                del self._by_name[name]
+                self._unfinished.discard(name)
+
+    def lost(self, peer: bytes) -> None:
+        """One of our own will be started again, and resumes. Another's begins anew if it comes back."""
+        if (sensor := self._detach(peer)) is not None:
+            sensor.stream.close(broken=True)
+            sensor.ended = sensor.stream.name not in self._own
+
+    def _detach(self, peer: bytes) -> _Sensor | None:
+        if (sensor := self._by_peer.pop(peer, None)) is not None:
+            sensor.peer = None
+            self._metrics.sensor_up.labels(sensor.stream.name).set(0)
+        return sensor
+
+    def _admit(self, peer: bytes, hello: SensorHello) -> None:
+        sensor = self._by_name.get(hello.name)
+        if sensor and sensor.peer and self._port.send(sensor.peer, Credit(total=sensor.granted)) is Sent.GONE:
+            self.lost(sensor.peer)
+        if (sensor and sensor.peer) or (hello.name in self._own and not self._children.owns(peer)):
+            self._port.send(peer, Goodbye(refusal=f"the daemon already has a sensor named {hello.name!r}"))
+            return
+        if hello.name not in self._names_seen and len(self._names_seen) >= 4 * MAX_SENSORS:
+            self._port.send(peer, Goodbye(refusal="the daemon has seen too many sensor names; restart it"))
+            return
+        if sensor is not None and sensor.ended:
+            return  # its namesake's last frames are still being worked on, and it will ask again
+        sensor = sensor or _Sensor(self._new_stream(hello))
+        set_aside = sensor.strikes >= self._config.workers.attempts
+        if self._port.send(peer, Admit(file=sensor.file, frame=sensor.frame, set_aside=set_aside)) is not Sent.QUEUED:
+            return
+        sensor.peer, sensor.heard_s, sensor.received, sensor.granted = peer, self._clock.now_s, 0, 0
+        sensor.strikes += 1
+        sensor.admissions += 1
+        self._by_name[hello.name] = self._by_peer[peer] = sensor
+        self._names_seen.add(hello.name)
+        self._children.joined(peer, healthy=hello.kind != "camera")
+
+    def _new_stream(self, hello: SensorHello) -> Stream:
+        if hello.kind == "ordered":
+            return OrderedStream(hello, self._metrics, self._publish)
+        return LiveStream(hello, self._metrics, self._publish, self._config.approach)
+
+    def _accept(self, sensor: _Sensor, capture: Captured, arrays: Arrays) -> None:
+        if sensor.received >= sensor.granted:
+            raise WireError(f"sensor {sensor.stream.name} sent a frame without credit")
+        sensor.received += 1
+        sensor.frame += 1
+        sensor.strikes = 1
+        if sensor.received == 1:
+            self._metrics.sensor_up.labels(sensor.stream.name).set(1)
+        try:
+            arrays = {} if capture.error is not None else Frame.from_arrays(arrays).to_arrays()
+        except (InputError, KeyError, TypeError, ValueError) as error:
+            reason = f"sensor {sensor.stream.name} sent arrays that are not a frame: {error}"
+            sensor.stream.accept(capture.model_copy(update={"error": reason}), {})
+            raise WireError(reason) from None
+        sensor.stream.accept(capture, arrays)
+
+    def _end(self, peer: bytes, sensor: _Sensor, end: End) -> None:
+        name = sensor.stream.name
+        self._port.send(peer, Goodbye())
+        if end.fault is None:
+            self._detach(peer)
+            sensor.ended = True
+            self._children.retire(peer)
+        elif end.permanent and name in self._own and sensor.admissions == 1 and not sensor.received:
+            raise DaemonError(f"sensor {name}: {end.fault}")  # a mistake in the config, best told at the start
+        else:
+            log.warning("sensor %s: %s", name, end.fault)
+            self.lost(peer)
+            self._children.expect_exit(peer)

@@ -1,0 +1,93 @@
+"""`depthgate run`."""
+
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from depthgate.errors import InputError
+from depthgate_daemon.cli import options, output
+from depthgate_daemon.cli.showing import show
+from depthgate_daemon.cli.signals import exit_quietly, on_stop
+
+if TYPE_CHECKING:
+    from depthgate_daemon.config import Config
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(run)
+
+
+def run(
+    replay: Annotated[
+        list[Path] | None,
+        typer.Option("--replay", metavar="PATH", help="A scan, recording or folder, in place of the config's sensors."),
+    ] = None,
+    fps: options.Fps = None,
+    recorded_speed: options.RecordedSpeed = False,
+    loop: options.Loop = False,
+    topic: options.Topic = None,
+    workers: Annotated[
+        int | None, typer.Option("--workers", metavar="N", help="Workers that each serve all stages.")
+    ] = None,
+    metrics_port: Annotated[
+        int | None, typer.Option("--metrics-port", metavar="N", help="0 takes any free port. [default: 9478]")
+    ] = None,
+    subscribers: Annotated[
+        int | None, typer.Option("--wait-for-subscribers", metavar="N", help="Take no frame until N have joined.")
+    ] = None,
+    exit_when_done: Annotated[bool, typer.Option("--exit-when-done", help="Stop once every replay has ended.")] = False,
+    gallery: options.GalleryLocation = None,
+    config: options.ConfigFile = None,
+    method: options.MethodName = None,
+    model: options.ModelFile = None,
+    socket_dir: options.SocketDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run the daemon on cameras or replays.
+
+    A replay gives one result for each scan, in order. With --fps it behaves as a live camera, and gives one decision
+    for each approach. With --exit-when-done, the exit status is 1 if any result is an error.
+
+    \b
+      depthgate run --config door.toml
+      depthgate run --replay scans/ --json --exit-when-done
+    """
+    on_stop(exit_quietly)
+    from depthgate_daemon.config import load_config
+    from depthgate_daemon.supervision.daemon import Daemon
+
+    if not replay and (fps is not None or recorded_speed or loop or topic):
+        raise InputError("--fps, --recorded-speed, --loop and --topic go with --replay")
+    pace = {"fps": fps, "recorded_speed": recorded_speed, "loop": loop, "topic": topic}
+    settings = load_config(config, gallery=gallery, method=method, model=model, socket_dir=socket_dir)
+    settings = settings.overridden(
+        sensors=_replays(replay, pace) if replay else None,
+        workers=None if workers is None else _pooled(settings, workers),
+        metrics=None if metrics_port is None else {"host": settings.metrics.host, "port": metrics_port},
+        wait_for_subscribers=subscribers,
+    )
+    if not settings.sensors:
+        output.note("no sensor is configured: waiting for `depthgate sensor`; or use --replay or --config")
+    if not settings.location.exists():
+        output.note(f"warning: the gallery {settings.location} is new and empty; add people with `depthgate enroll`")
+    with Daemon(settings, partial(show, as_json=as_json), exit_when_done=exit_when_done) as daemon:
+        on_stop(daemon.stop)
+        done = daemon.run()
+    if exit_when_done and not done:
+        output.note("stopped before the end")
+    output.leave(exit_when_done and done and daemon.errors > 0, unwritten=daemon.unconsumed)
+
+
+def _replays(paths: list[Path], pace: dict[str, Any]) -> list[dict[str, Any]]:
+    """Unrelated scans are one stream, so that they come in order. Each live replay is a camera of its own."""
+    if pace["fps"] is None and not pace["recorded_speed"]:
+        return [{"name": "replay", "replay": paths, **pace}]
+    names = ["replay"] if len(paths) == 1 else (f"replay-{number}" for number in count(1))
+    return [{"name": name, "replay": [path], **pace} for name, path in zip(names, paths, strict=False)]
+
+
+def _pooled(settings: "Config", workers: int) -> dict[str, Any]:
+    return settings.workers.model_dump(include={"lease_s", "attempts"}) | {"pooled": workers}

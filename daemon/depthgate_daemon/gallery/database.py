@@ -1,0 +1,85 @@
+"""Connections, transactions and migrations. All that differs between SQLite and a server is here."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, create_engine, inspect, text
+from sqlalchemy.event import listen
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from depthgate_daemon.errors import GalleryError
+from depthgate_daemon.gallery.location import Location
+from depthgate_daemon.gallery.schema import REVISION
+
+BUSY_TIMEOUT_S = 30
+SQLITE_PRAGMAS = (
+    "foreign_keys = ON",
+    "secure_delete = ON",  # deleted rows are overwritten with zeros
+    "journal_mode = DELETE",  # a write-ahead log would keep erased pages
+    "synchronous = EXTRA",  # a commit survives a power cut
+    "temp_store = MEMORY",
+)
+
+
+class Database:
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        if isinstance(location.database, Path):
+            location.database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not location.database.exists():
+                location.database.touch(mode=0o600)
+            url = URL.create("sqlite", database=str(location.database))
+            self._engine = create_engine(url, connect_args={"timeout": BUSY_TIMEOUT_S}, hide_parameters=True)
+            listen(self._engine, "connect", _prepare_sqlite)
+            listen(self._engine, "begin", _begin_sqlite)
+        else:
+            try:
+                self._engine = create_engine(location.database, pool_pre_ping=True, hide_parameters=True)
+            except (SQLAlchemyError, ImportError, ValueError) as error:
+                raise GalleryError(f"cannot use the gallery {location}: {error}") from None
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[Connection]:
+        try:
+            with self._engine.connect().execution_options(write=write) as connection, connection.begin():
+                yield connection
+        except DBAPIError as error:
+            raise GalleryError(f"cannot use the gallery {self.location}: {error.orig}") from error
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def revision(self, connection: Connection) -> str | None:
+        """The schema's version; None for an empty database."""
+        tables = inspect(connection).get_table_names()
+        if not tables:
+            return None
+        if not {"alembic_version", "gallery_state"} <= set(tables):
+            raise GalleryError(f"{self.location} is a database, but not a depthgate gallery")
+        revision = connection.scalar(text("SELECT version_num FROM alembic_version"))
+        if revision > REVISION:
+            raise GalleryError(f"the gallery {self.location} was made by a newer depthgate; upgrade this one")
+        return revision
+
+
+def upgrade(connection: Connection) -> None:
+    # Alembic takes longer to import than a scan takes to identify, so only an outdated schema pays for it.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    command.upgrade(config, "head")
+
+
+def _prepare_sqlite(connection: Any, _record: Any) -> None:
+    connection.isolation_level = None  # the driver would leave reads and schema changes outside the transaction
+    for pragma in SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A reader that turns writer fails at once if the file is busy; one that says so at the start waits its turn.
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options()["write"] else "BEGIN")

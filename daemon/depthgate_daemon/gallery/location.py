@@ -1,0 +1,45 @@
+"""Where a gallery and its master key are."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import platformdirs
+
+from depthgate_daemon.errors import GalleryError
+
+FILE_NAME = "gallery.db"
+SQLITE_PREFIX = "sqlite:///"
+
+
+@dataclass(frozen=True)
+class Location:
+    database: Path | str
+    """An SQLite file, or a server's URL."""
+    key_file: Path
+
+    def exists(self) -> bool:
+        """A server is taken to."""
+        return isinstance(self.database, str) or self.database.exists()
+
+    def __str__(self) -> str:
+        """Without the password that a URL may hold."""
+        if isinstance(self.database, Path):
+            return str(self.database)
+        url = urlsplit(self.database)
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+
+
+def locate(gallery: str | Path | None = None, key_file: Path | None = None) -> Location:
+    """`gallery` is a file, a folder that holds gallery.db, or a URL. The key is beside a file unless told otherwise."""
+    data_folder = platformdirs.user_data_path("depthgate")
+    given = str(data_folder / FILE_NAME if gallery is None else gallery).removeprefix(SQLITE_PREFIX)
+    if not given.strip():
+        raise GalleryError("the gallery's path is empty")
+    if "://" in given:
+        return Location(given, key_file or data_folder / "server.key")
+    path = Path(given).expanduser().resolve()
+    if path.is_dir() or given.endswith(os.sep):
+        path /= FILE_NAME
+    return Location(path, key_file or path.with_name(f"{path.name}.key"))

@@ -1,0 +1,42 @@
+"""The tables as they are now. A change here needs a migration, and REVISION set to it."""
+
+from sqlalchemy import BigInteger, Column, ForeignKey, Integer, LargeBinary, MetaData, String, Table
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+state = Table(
+    "gallery_state",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),  # there is one row
+    Column("tag_key", LargeBinary, nullable=False),  # under the master key, which opening it therefore checks
+    Column("change", BigInteger, nullable=False),  # counts changes to people; raising it puts writers in a queue
+)
+
+people = Table(
+    "people",
+    metadata,
+    Column("id", String(32), primary_key=True),  # random
+    Column("name_tag", LargeBinary, nullable=False, unique=True),  # a keyed hash, to find a person by name
+    Column("key", LargeBinary, nullable=False),  # the person's own key, under the master key
+    Column("details", LargeBinary, nullable=False),  # this and all below: under the person's key
+    Column("change", BigInteger, nullable=False, index=True),
+)
+
+scans = Table(
+    "scans",
+    metadata,
+    Column("person_id", ForeignKey("people.id", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("crop", LargeBinary, nullable=False),
+)
+
+templates = Table(
+    "templates",
+    metadata,
+    Column("person_id", ForeignKey("people.id", ondelete="CASCADE"), primary_key=True),
+    Column("method", String, primary_key=True),
+    Column("version", String, nullable=False),
+    Column("template", LargeBinary, nullable=False),
+)

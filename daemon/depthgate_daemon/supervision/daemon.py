@@ -1,0 +1,212 @@
+"""The supervisor: it puts the parts together and runs the one loop that drives them."""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+import zmq
+
+from depthgate.arrays import Arrays
+from depthgate.methods import load_method
+from depthgate.recogniser import Recogniser
+from depthgate.results import Outcome
+from depthgate_daemon.broker.feed import Feed
+from depthgate_daemon.broker.pool import Pool
+from depthgate_daemon.broker.sensors import Sensors
+from depthgate_daemon.broker.streams import Event
+from depthgate_daemon.clock import Clock
+from depthgate_daemon.config import Config
+from depthgate_daemon.gallery.roster import Roster
+from depthgate_daemon.gallery.store import Store
+from depthgate_daemon.metrics import Metrics
+from depthgate_daemon.records import Record
+from depthgate_daemon.supervision.children import Children
+from depthgate_daemon.supervision.gallery_watch import GalleryWatch
+from depthgate_daemon.supervision.outlet import Outlet
+from depthgate_daemon.wire.directory import ROLES, AlreadyRunning, Role, claimed, endpoint, socket_directory
+from depthgate_daemon.wire.messages import Message, Setup
+from depthgate_daemon.wire.sockets import Port
+
+log = logging.getLogger(__name__)
+
+TICK_S = 0.05
+SHORTEST_RUN_S = 2.0
+"""However short a replay is, a subscriber that was started with it has this long to connect."""
+PARTING_S = 3.0
+"""At the end, subscribers that take nothing for this long are left behind."""
+REFUSAL_LOG_INTERVAL_S = 5.0
+SEND_QUEUES: dict[Role, int] = {"sensors": 1000, "workers": 100_000, "results": 16}
+
+
+class Daemon:
+    """Enter it to start everything, `run` it on the same thread, and leave it to end everything.
+
+    With `exit_when_done` it stops once its sensors have ended. `consume` is given each record, on another thread.
+    """
+
+    def __init__(self, config: Config, consume: Callable[[Record], None], *, exit_when_done: bool = False) -> None:
+        self.config = config
+        self.metrics = Metrics()
+        self.metrics_url: str | None = None
+        self.names: dict[str, str] = {}
+        """By id, of everyone who can be recognised."""
+        self.errors = 0
+        """How many records had the outcome `error`."""
+        self.ready = False
+        self._consume, self._exit_when_done = consume, exit_when_done
+        self._clock = Clock()
+        self._stopping = False
+        self._refusal_logged_s = -REFUSAL_LOG_INTERVAL_S
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._start(stack)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def unconsumed(self) -> int:
+        return self._outlet.waiting
+
+    def stop(self) -> None:
+        """Safe to call from a signal handler or another thread."""
+        self._stopping = True
+
+    def run(self) -> bool:
+        """Until stopped, or done. It says whether all the sensors had ended."""
+        poller = zmq.Poller()
+        for port in self._ports.values():
+            poller.register(port.socket, zmq.POLLIN)
+        ticked_s = active_s = 0.0
+        sending = False
+        while not self._stopping:
+            readable = dict(poller.poll(0 if sending else round(1000 * TICK_S)))
+            self._clock.step()
+            now_s = self._clock.now_s
+            for role, port in self._ports.items():
+                if port.socket in readable:
+                    self._serve(role, port)
+            if ticking := now_s - ticked_s >= TICK_S:
+                ticked_s = now_s
+                self._tick()
+            if self.ready:
+                self._pool.dispatch(self._sensors.streams())
+                self._sensors.grant(len(self._pool), hold_replays=self._outlet.congested)
+            sending = self._feed.flush(retry_stalled=ticking)
+            active_s = now_s if sending or not self._feed.finished else active_s
+            if self._feed.finished and self._can_leave(now_s - active_s):
+                break
+        return self._sensors.done() and not self._outlet.waiting
+
+    def _start(self, stack: ExitStack) -> None:
+        config = self.config
+        self.directory = self._claim(stack)
+        context = zmq.Context()
+        stack.callback(context.destroy)
+        self._ports = {
+            role: Port(context, endpoint(self.directory, role), SEND_QUEUES[role], 1000 if role == "results" else 0)
+            for role in ROLES
+        }
+        self._bound_s = time.monotonic()
+        if config.metrics.enabled:
+            self.metrics_url = stack.enter_context(self.metrics.served(config.metrics))
+
+        self._children = Children(self._clock, self.metrics)
+        stack.callback(self._children.stop)
+        self._start_children()
+        recogniser = Recogniser(load_method(config.method, config.model), config.stranger_rate)
+        self._watch = self._watch_gallery(stack, recogniser)
+        self._outlet = Outlet(self._consume)
+        stack.callback(self._outlet.close)
+
+        setup = Setup(
+            run=secrets.token_hex(8),
+            method=config.method,
+            model=str(config.model.absolute()) if config.model else None,
+            method_version=recogniser.method.version,
+            stranger_rate=config.stranger_rate,
+            warm_up=not config.sensors or any(sensor.live for sensor in config.sensors),
+        )
+        shared = self._children, self._clock, self.metrics
+        self._pool = Pool(config.workers, setup, self._ports["workers"], *shared)
+        self._sensors = Sensors(config, self._ports["sensors"], *shared, self._publish)
+        self._feed = Feed(setup.run, self._ports["results"], self.names, self.metrics)
+        self._handlers: dict[Role, Callable[[bytes, Message, Arrays], None]] = {
+            "sensors": self._sensors.handle,
+            "workers": self._pool.handle,
+            "results": self._feed.handle,
+        }
+        log.info("sockets in %s%s", self.directory, f", metrics at {self.metrics_url}" if self.metrics_url else "")
+
+    def _claim(self, stack: ExitStack) -> Path:
+        directory = socket_directory(self.config)
+        try:
+            stack.enter_context(claimed(directory))
+        except AlreadyRunning:
+            if not self._exit_when_done or self.config.socket_dir is not None:
+                raise
+            # A replay may run beside the door's own daemon, whose subscribers must not get its results.
+            directory = directory.with_name(secrets.token_hex(8))
+            stack.enter_context(claimed(directory))
+            log.warning("another daemon serves this gallery; to watch this one, use --socket-dir %s", directory)
+        return directory
+
+    def _start_children(self) -> None:
+        for number, stages in enumerate(self.config.workers.crew(), 1):
+            orders = {"endpoint": endpoint(self.directory, "workers"), "stages": stages}
+            self._children.add("worker", f"worker {number}", orders)
+        for sensor in self.config.sensors:
+            settings = sensor.model_dump(mode="json", exclude={"replay"}) | {"replay": list(map(str, sensor.replay))}
+            self._children.add(
+                "sensor", f"sensor {sensor.name}", {"endpoint": endpoint(self.directory, "sensors"), "sensor": settings}
+            )
+
+    def _watch_gallery(self, stack: ExitStack, recogniser: Recogniser) -> GalleryWatch:
+        self.store = stack.enter_context(Store(self.config.location))
+        watch = GalleryWatch(Roster(self.store, recogniser), self.metrics)
+        stack.callback(watch.stop)
+        return watch
+
+    def _serve(self, role: Role, port: Port) -> None:
+        for error in port.serve(self._handlers[role]):
+            self.metrics.refused.labels(role).inc()
+            if self._clock.now_s - self._refusal_logged_s >= REFUSAL_LOG_INTERVAL_S:
+                self._refusal_logged_s = self._clock.now_s
+                log.warning("refused a message on the %s socket: %s", role, error)
+
+    def _publish(self, event: Event) -> None:
+        self.errors += event.result.outcome is Outcome.ERROR
+        self._feed.add(event)
+        if not self._outlet.offer(self._feed.record(event)):
+            self.metrics.records_missed.labels("output").inc()
+
+    def _tick(self) -> None:
+        if self._outlet.error is not None:
+            raise self._outlet.error
+        for peer in self._children.tick():
+            self._pool.lost(peer)
+            self._sensors.lost(peer)
+        self._pool.tick()
+        self._sensors.tick()
+        for changes in self._watch.changes():
+            for person in changes.removed:
+                self.names.pop(person, None)
+            self.names.update(changes.names)
+            self._pool.update(changes.templates, changes.removed)
+            self.metrics.people.set(len(self.names))
+        if not self.ready and self._watch.loaded and self._pool.serves_every_stage():
+            self.ready = len(self._feed) >= self.config.wait_for_subscribers
+            if self.ready:
+                log.info("ready, with method %s and %d people", self.config.method, len(self.names))
+        self._feed.finished |= self._exit_when_done and self._sensors.done()
+
+    def _can_leave(self, idle_s: float) -> bool:
+        subscribers_served = not self._feed.behind() or idle_s >= PARTING_S
+        return subscribers_served and not self._outlet.waiting and time.monotonic() - self._bound_s >= SHORTEST_RUN_S

@@ -1,0 +1,1 @@
+"""What the daemon's processes say to each other. docs/wire-protocol.md is the specification."""

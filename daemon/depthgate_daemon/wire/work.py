@@ -1,0 +1,40 @@
+"""`Work` to and from a message."""
+
+from depthgate.arrays import Arrays
+from depthgate.frame import Frame
+from depthgate.recogniser import Stage, Work
+from depthgate.stages import Face, Zone
+from depthgate_daemon.wire.messages import WorkState
+
+
+def under(prefix: str, arrays: Arrays | None) -> Arrays:
+    return {f"{prefix}/{name}": array for name, array in (arrays or {}).items()}
+
+
+def within(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def work_from(state: WorkState, arrays: Arrays) -> Work:
+    frame, face = within("frame", arrays), within("face", arrays)
+    return Work(
+        Frame.from_arrays(frame) if frame else None,
+        Zone(**state.zone.model_dump()),
+        state.claim,
+        arrays.get("start"),
+        within("evidence", arrays) or None,
+        state.restarted,
+        Face.from_arrays(face) if face else None,
+        state.nose_mm,
+        {str(stage): spent for stage, spent in state.timings_ms.items()},
+    )
+
+
+def work_to(state: WorkState, work: Work, next_stage: Stage) -> tuple[WorkState, Arrays]:
+    """All that the next stage needs or, once there is a result, only what a tracker does."""
+    fields = {name: getattr(work, name) for name in ("restarted", "nose_mm", "timings_ms", "result")}
+    state = state.model_copy(update=fields | {"stage": next_stage})
+    if work.face is None or (work.result is not None and not state.tracked):
+        return state, {}
+    face = work.face.to_arrays() if work.result is None else {"pose": work.face.pose}
+    return state, under("face", face) | under("evidence", work.evidence)

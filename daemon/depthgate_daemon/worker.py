@@ -1,0 +1,74 @@
+"""A worker: it runs the stages that it serves on one job at a time, and keeps nothing but templates between jobs."""
+
+import secrets
+from pathlib import Path
+
+from depthgate.arrays import Arrays
+from depthgate.errors import ModelError
+from depthgate.methods import load_method
+from depthgate.recogniser import STAGES, Recogniser, Stage
+from depthgate_daemon.compiling import mention_compiling, on_compile
+from depthgate_daemon.errors import explain, failure
+from depthgate_daemon.warm_up import warm_up
+from depthgate_daemon.wire.arrays import unpack_arrays
+from depthgate_daemon.wire.messages import Compiling, Done, Job, Setup, Templates, WorkerHello, WorkState
+from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S, Link
+from depthgate_daemon.wire.work import work_from, work_to
+
+
+def serve(
+    endpoint: str, stages: tuple[Stage, ...] = STAGES, identity: bytes | None = None, model: Path | None = None
+) -> None:
+    """Work for the daemon at this endpoint, and for its successors, for ever. `model` stands in for its model file."""
+    link = Link(endpoint, identity or secrets.token_hex(8).encode())
+    run, recogniser = None, None
+    link.send(WorkerHello(stages=stages))
+    try:
+        while True:
+            message, arrays = link.receive(HELLO_INTERVAL_S)
+            if isinstance(message, Setup) and message.run != run:
+                recogniser = _load(message, model)
+                if run is None:
+                    on_compile(mention_compiling)
+                    on_compile(lambda: link.send(Compiling()))
+                if message.warm_up:
+                    warm_up(recogniser.method)
+                run = message.run
+                link.send(WorkerHello(stages=stages, run=run))
+            elif isinstance(message, Templates) and recogniser is not None:
+                if message.reset:
+                    recogniser = Recogniser(recogniser.method, recogniser.stranger_rate)
+                templates = {person: unpack_arrays(packed.tobytes()) for person, packed in arrays.items()}
+                recogniser.update(templates, message.removed)
+                link.send(WorkerHello(stages=stages, run=run))  # a long run of changes is not silence
+            elif isinstance(message, Job) and recogniser is not None:
+                state, arrays = _work(recogniser, stages, message.state, arrays)
+                link.send(Done(token=message.token, state=state), arrays)
+            elif message is None:
+                link.send(WorkerHello(stages=stages, run=run))
+    finally:
+        link.close()
+
+
+def _load(setup: Setup, model: Path | None) -> Recogniser:
+    method = load_method(setup.method, model or (Path(setup.model) if setup.model else None))
+    if method.version != setup.method_version:
+        raise ModelError(
+            f"the daemon has version {setup.method_version} of method {setup.method}, and this worker has "
+            f"{method.version}; they need the same depthgate and model, so restart the daemon if either has changed"
+        )
+    return Recogniser(method, setup.stranger_rate)
+
+
+def _work(
+    recogniser: Recogniser, stages: tuple[Stage, ...], state: WorkState, arrays: Arrays
+) -> tuple[WorkState, Arrays]:
+    try:
+        work = work_from(state, arrays)
+        for stage in STAGES[STAGES.index(state.stage) :]:
+            if stage not in stages:
+                break
+            recogniser.advance(stage, work)
+        return work_to(state, work, stage)
+    except Exception as error:  # a fault in the method costs this frame, not the worker
+        return WorkState(result=failure(explain(error))), {}

@@ -1,0 +1,5 @@
+"""From a live stream's frames to one decision for each person who walks up."""
+
+from depthgate.tracking.tracker import Decision, Patience, Sighting, Tracker
+
+__all__ = ["Decision", "Patience", "Sighting", "Tracker"]

@@ -1,0 +1,76 @@
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from depthgate.decision import DEFAULT_STRANGER_RATE
+from depthgate.errors import InputError
+from depthgate.stages import Zone
+from depthgate.tracking import Patience
+from depthgate_daemon.config import Config, MetricsConfig, ZoneConfig, load_config
+from depthgate_daemon.metrics import Metrics
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def load(tmp_path, text, **overrides):
+    (tmp_path / "door.toml").write_bytes(text.encode())
+    return load_config(tmp_path / "door.toml", **overrides)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("stranger-rate = 0.01", "unknown key 'stranger-rate'; did you mean 'stranger_rate'"),
+        ("[Workers]", "unknown key 'Workers'; did you mean 'workers'"),
+        ('[[sensors]]\nname = "a"\ncamera = "x"\nzone.colour = 1', "sensors[1].zone: unknown key 'colour'"),
+        ('[sensors]\nname = "a"', "[[sensors]]"),
+        ("stranger_rate = 5", "stranger_rate: Input should be less than or equal to 0.1, not 5"),
+        ("stranger_rate = nan", "stranger_rate"),
+        ("version = 2", "version: Input should be 1"),
+        ("[workers]\nmatching = 2", "no worker serves registration or occlusion"),
+        ('[[sensors]]\nname = "a"', "either camera or replay"),
+        ('sensors = [{name = "a", camera = "x"}, {name = "a", camera = "x"}]', "two sensors are named 'a'"),
+        ("method = default", "not valid TOML"),
+        ("x = " + "[" * 5000, "not valid TOML"),
+    ],
+    ids=range(12),
+)
+def test_a_mistake_is_named_with_its_file(tmp_path, text, message):
+    with pytest.raises(InputError, match=rf"door\.toml: .*{re.escape(message)}"):
+        load(tmp_path, text)
+
+
+def test_paths_are_beside_the_file_and_options_win(tmp_path):
+    text = '\ufeffgallery = "g.db"\r\nmodel = "m.npz"\r\n[[sensors]]\r\nname = "a"\r\nreplay = "scans"\r\n'
+    config = load(tmp_path, text)
+    assert config.location.database == tmp_path / "g.db"
+    assert (config.model, config.sensors[0].replay) == (tmp_path / "m.npz", (tmp_path / "scans",))
+    other = load(tmp_path, text, gallery="h.db", method="thesis")
+    assert (other.location.database, other.method, other.model) == (Path.cwd() / "h.db", "thesis", None)
+
+
+def test_defaults_are_those_of_the_library():
+    """They are written again in the config, which must load without NumPy."""
+    assert Config().stranger_rate == DEFAULT_STRANGER_RATE
+    assert asdict(Patience()).items() <= Config().approach.model_dump().items()
+    assert (ZoneConfig().near_mm, ZoneConfig().far_mm) == (Zone().near_mm, Zone().far_mm)
+
+
+def test_the_documented_examples_load(tmp_path):
+    examples = re.findall(r"```toml\n(.*?)```", (DOCS / "configuration.md").read_text(), re.DOTALL)
+    assert [load(tmp_path, example) for example in examples]
+
+
+def test_every_metric_is_documented():
+    manual = (DOCS / "operations.md").read_text()
+    names = [family.name.removeprefix("depthgate_") for family in Metrics().registry.collect()]
+    assert [name for name in names if not name.startswith("process_") and f"`{name}" not in manual] == []
+
+
+def test_the_usual_metrics_port_gives_way_when_it_is_busy(monkeypatch):
+    with Metrics().served(MetricsConfig(port=0)) as first:
+        monkeypatch.setattr("depthgate_daemon.metrics.USUAL_PORT", int(re.search(r":(\d+)/", first)[1]))
+        with Metrics().served(MetricsConfig()) as second:
+            assert second != first

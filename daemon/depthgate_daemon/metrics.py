@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, start_http_server
 
 from depthgate.recogniser import STAGES
@@ -21,6 +22,7 @@ SHARE_BUCKETS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 class Metrics:
     def __init__(self) -> None:
+        prometheus_client.disable_created_metrics()
         self.registry = registry = CollectorRegistry()
         ProcessCollector(namespace="depthgate", registry=registry)
 

@@ -14,6 +14,11 @@ def record_of(result: Result, source: str, kind: str = "result") -> Record:
     return record | {"candidates": list(record["candidates"]), "nose_mm": result.nose_mm and list(result.nose_mm)}
 
 
+def frame_field(number: int | None) -> Record:
+    """The frames of a recording share one `source`, and this tells them apart."""
+    return {} if number is None else {"frame": number}
+
+
 def with_names(result: Result, names: Mapping[str, str]) -> Result:
     """Names in place of ids. Someone removed since the result was made is no longer named, nor matched."""
     candidates = tuple(Candidate(names[c.person], c.score) for c in result.candidates if c.person in names)

@@ -78,8 +78,13 @@ class _Sensor:
             if not self._has_credit(wait=self._config.camera is None):
                 dropped += 1  # a camera must be read on, or its frames would grow stale in its buffers
                 continue
-            error = capture.error and capture.error[:MAX_REASON_CHARACTERS]
-            message = Captured(source=capture.source, error=error, time_s=capture.timestamp_s, dropped=dropped)
+            message = Captured(
+                source=capture.source,
+                error=capture.error and capture.error[:MAX_REASON_CHARACTERS],
+                time_s=capture.timestamp_s,
+                number=None if self._config.camera else capture.number,
+                dropped=dropped,
+            )
             while not self._link.send(message, capture.frame.to_arrays() if capture.frame else None):
                 self._listen(0.005)
             self._sent, dropped = self._sent + 1, 0

@@ -43,7 +43,7 @@ def serve(
                 link.send(WorkerHello(stages=stages, run=run))  # a long run of changes is not silence
             elif isinstance(message, Job) and recogniser is not None:
                 state, arrays = _work(recogniser, stages, message.state, arrays)
-                link.send(Done(token=message.token, state=state), arrays)
+                link.send(Done(token=message.token, state=state), arrays, patience_s=5)
             elif message is None:
                 link.send(WorkerHello(stages=stages, run=run))
     finally:

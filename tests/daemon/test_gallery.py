@@ -98,6 +98,27 @@ def test_a_removal_is_noticed_when_an_enrolment_hides_it_in_the_count(rig):
         assert [watching.identify(frame_of(n)).person for n in (1, 2, 3)] == [None, "sim-0002", "sim-0003"]
 
 
+def test_a_gallery_that_is_restored_deleted_or_made_anew_is_followed(rig):
+    def known():
+        return [n for n in (1, 2, 3) if watching.identify(frame_of(n)).person == f"sim-000{n}"]
+
+    rig.enroll(1)
+    path = rig.folder / "gallery.db"
+    backup = path.read_bytes()
+    with rig.gallery() as watching:
+        watching.remove("sim-0001")
+        rig.enroll(2)
+        assert known() == [2]
+        path.write_bytes(backup)
+        rig.enroll(3)
+        assert known() == [1, 3]
+        path.unlink()
+        (rig.folder / "gallery.db.key").unlink()
+        assert known() == []
+        rig.enroll(2)
+        assert known() == [2]
+
+
 def test_a_missing_or_wrong_key_is_an_error_and_no_new_key_is_made(rig):
     rig.enroll(1)
     key = rig.folder / "gallery.db.key"

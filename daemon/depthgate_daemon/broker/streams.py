@@ -15,6 +15,7 @@ from depthgate.tracking import Decision, Patience, Sighting, Tracker
 from depthgate_daemon.config import ApproachConfig
 from depthgate_daemon.errors import failure
 from depthgate_daemon.metrics import Metrics
+from depthgate_daemon.records import frame_field
 from depthgate_daemon.wire.messages import Captured, SensorHello, WorkState
 from depthgate_daemon.wire.work import under, within
 
@@ -37,11 +38,16 @@ class Task:
 
     stream: "Stream"
     source: str
+    number: int | None
     time_s: float
     state: WorkState
     arrays: Arrays
     arrived_s: float = field(default_factory=time.monotonic)
     losses: int = 0
+
+    def event(self) -> Event:
+        assert self.state.result is not None
+        return Event("result", self.source, self.state.result, frame_field(self.number))
 
 
 class Stream(ABC):
@@ -57,7 +63,7 @@ class Stream(ABC):
         self._metrics.frames_dropped.labels(self.name).inc(capture.dropped)
         time_s = time.monotonic() if capture.time_s is None else capture.time_s
         source = self.name if self.kind == "camera" else capture.source or self.name
-        task = Task(self, source, time_s, self._fresh, under("frame", arrays))
+        task = Task(self, source, capture.number, time_s, self._fresh, under("frame", arrays))
         if capture.error is not None:
             task.state = WorkState(result=failure(capture.error))
         self._add(task)
@@ -117,8 +123,8 @@ class OrderedStream(Stream):
 
     def complete(self, task: Task) -> None:
         self._count(task)
-        while self._unpublished and (result := self._unpublished[0].state.result) is not None:
-            self._publish(Event("result", self._unpublished.popleft().source, result))
+        while self._unpublished and self._unpublished[0].state.result is not None:
+            self._publish(self._unpublished.popleft().event())
 
     def wants_retry(self, task: Task) -> bool:
         return True
@@ -146,7 +152,8 @@ class LiveStream(Stream):
 
     def _add(self, task: Task) -> None:
         if task.state.result is not None:
-            self._publish(Event("result", task.source, self._count(task)))
+            self._count(task)
+            self._publish(task.event())
             return
         self._drop(self._newest)
         self._newest = task
@@ -168,7 +175,7 @@ class LiveStream(Stream):
             return  # from before the stream broke off
         self._in_flight = None
         if result.outcome is Outcome.ERROR:
-            self._publish(Event("result", task.source, result))
+            self._publish(task.event())
             return
         self._seen_s = task.arrived_s
         pose, evidence = task.arrays.get("face/pose"), within("evidence", task.arrays) or None

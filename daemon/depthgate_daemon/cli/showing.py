@@ -19,4 +19,5 @@ def describe(record: dict[str, Any]) -> str:
     else:
         what = reason.removeprefix(f"{source}: ")
     covered = "" if record["occluded"] is None else f", {record['occluded']:.0%} covered"
-    return f"{record['outcome']:<8} {source}: {what}{covered}"
+    frame = f", frame {record['frame']}" if "frame" in record else ""
+    return f"{record['outcome']:<8} {source}{frame}: {what}{covered}"

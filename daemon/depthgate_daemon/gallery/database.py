@@ -26,6 +26,7 @@ SQLITE_PRAGMAS = (
 class Database:
     def __init__(self, location: Location) -> None:
         self.location = location
+        self._inode: int | None = None
         if isinstance(location.database, Path):
             location.database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not location.database.exists():
@@ -42,6 +43,7 @@ class Database:
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
+        self._follow_file()
         try:
             with self._engine.connect().execution_options(write=write) as connection, connection.begin():
                 yield connection
@@ -50,6 +52,17 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _follow_file(self) -> None:
+        """An open connection would go on reading a file that has been deleted or replaced."""
+        if isinstance(self.location.database, Path):
+            try:
+                inode = self.location.database.stat().st_ino
+            except OSError as error:
+                raise GalleryError(f"cannot use the gallery {self.location}: {error.strerror}") from None
+            if inode != self._inode:
+                self._inode = inode
+                self._engine.dispose()
 
     def revision(self, connection: Connection) -> str | None:
         """The schema's version; None for an empty database."""

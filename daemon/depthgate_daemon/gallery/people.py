@@ -17,7 +17,7 @@ class Person:
     """ISO 8601, in UTC."""
     scans: int
     change: int
-    """The gallery's change count when this person last changed."""
+    """The gallery's change number when this person last changed."""
 
 
 def tidy_name(name: str) -> str:

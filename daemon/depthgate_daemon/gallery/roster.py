@@ -8,7 +8,7 @@ from depthgate.recogniser import Recogniser
 from depthgate_daemon.errors import GalleryError, explain
 from depthgate_daemon.gallery.enrolment import rebuild
 from depthgate_daemon.gallery.people import Person
-from depthgate_daemon.gallery.store import Store
+from depthgate_daemon.gallery.store import Store, Stored
 
 log = logging.getLogger(__name__)
 
@@ -27,32 +27,36 @@ class Roster:
         self._store = store
         self._recogniser = recogniser
         self._change = 0
-        self._ids: set[str] = set()
+        self._versions: dict[str, int] = {}
         self.unusable: dict[str, str] = {}
         """Why each of these people has no template for this method. Their scans stay in the gallery."""
 
     def changes(self) -> Iterator[Changes]:
         """What has changed since the last call. Removals come first, as rebuilding templates can take long."""
-        if self._store.change() == self._change:
+        if not self._store.location.exists():  # deleting the file removes everyone
+            gone, self._versions, self._change, self.unusable = list(self._versions), {}, 0, {}
+            if gone:
+                log.warning("the gallery %s has been deleted, so nobody is recognised", self._store.location)
+                yield Changes(removed=gone)
             return
-        change, total = self._store.census()
-        found, damaged = self._store.templates(self._recogniser.method, self._change)
-        changed = {person.id for person, _ in found} | damaged.keys()
-        self._ids |= changed
-        # A removal leaves no row behind to say so, but it shows in the count.
-        gone = self._ids - self._store.ids() if len(self._ids) != total else set()
-        self._ids -= gone
-        self.unusable = {key: why for key, why in self.unusable.items() if key not in gone and key not in changed}
-        for person_id, why in damaged.items():
-            self._report(person_id, why)
+        if (change := self._store.change()) == self._change:
+            return
+        found, versions = self._changed()
+        gone = [person_id for person_id in self._versions if person_id not in versions]
+        self._versions = versions
+        self.unusable = {key: why for key, why in self.unusable.items() if key in versions and key not in found}
 
-        stale = [person for person, template in found if template is None and person.id not in gone]
-        ready = [(person, template) for person, template in found if template is not None and person.id not in gone]
-        yield Changes(
-            {person.id: person.name for person, _ in ready},
-            {person.id: template for person, template in ready},
-            [*gone, *damaged, *(person.id for person in stale)],
-        )
+        changes, stale = Changes(removed=gone), []
+        for person_id, (_, person, template) in found.items():
+            if person is not None and template is not None:
+                changes.names[person_id], changes.templates[person_id] = person.name, template
+                continue
+            changes.removed.append(person_id)
+            if person is None:
+                self._report(person_id, "their stored details are damaged")
+            else:
+                stale.append(person)
+        yield changes
         if stale:
             log.info(
                 "rebuilding %d templates for method %s from stored scans", len(stale), self._recogniser.method.name
@@ -61,6 +65,18 @@ class Roster:
             if (template := self._rebuild(person)) is not None:
                 yield Changes({person.id: person.name}, {person.id: template})
         self._change = change
+
+    def _changed(self) -> tuple[dict[str, Stored], dict[str, int]]:
+        """Those who are new or have changed, and the version of everyone who is there now."""
+        found = self._store.templates(self._recogniser.method, self._change)
+        versions = self._versions | {person_id: stored.change for person_id, stored in found.items()}
+        # A removal leaves no row to say so, and a restored backup brings back old ones. Both show in the checksum.
+        if sum(versions.values()) != self._store.checksum():
+            actual = self._store.versions()
+            if unseen := [change for person_id, change in actual.items() if versions.get(person_id) != change]:
+                found |= self._store.templates(self._recogniser.method, min(unseen) - 1)
+            found, versions = {key: stored for key, stored in found.items() if key in actual}, actual
+        return found, versions
 
     def _rebuild(self, person: Person) -> bytes | None:
         try:

@@ -11,7 +11,7 @@ state = Table(
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),  # there is one row
     Column("tag_key", LargeBinary, nullable=False),  # under the master key, which opening it therefore checks
-    Column("change", BigInteger, nullable=False),  # counts changes to people; raising it puts writers in a queue
+    Column("change", BigInteger, nullable=False),  # rises with each change to people, which queues the writers
 )
 
 people = Table(

@@ -2,14 +2,15 @@
 
 import hmac
 import secrets
+import time
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgpack
-from sqlalchemy import Connection, and_, delete, func, insert, select, update
+from sqlalchemy import Connection, and_, case, delete, func, insert, select, update
 
 from depthgate.frame import Frame
 from depthgate.stages import Method
@@ -27,6 +28,14 @@ class ChangedMeanwhile(GalleryError):
     """Another process changed this person between our reading and our writing."""
 
 
+class Stored(NamedTuple):
+    change: int
+    person: Person | None
+    """None if their row is damaged."""
+    template: bytes | None
+    """Packed. None if there is no sound one for this version of the method."""
+
+
 class Store:
     """Opens the gallery, making it and its key if it is new. Threads and processes may share one gallery."""
 
@@ -35,15 +44,11 @@ class Store:
         self._database = Database(location)
         with self._database.transaction() as connection:
             current = self._database.revision(connection) == schema.REVISION
-        with self._database.transaction(write=not current) as connection:
-            if not current:
+        if not current:
+            with self._database.transaction(write=True) as connection:
                 self._set_up(connection)
-            sealed = connection.scalars(select(state.c.tag_key)).one()
-        self._master = read_master_key(location.key_file)
-        try:
-            self._tag_key = self._master.open(sealed, "tag key")
-        except GalleryError:
-            raise GalleryError(f"{location.key_file} is not the master key of the gallery {location}") from None
+        self._sealed_tag_key = b""
+        self.change()
 
     def __enter__(self) -> Self:
         return self
@@ -54,27 +59,38 @@ class Store:
     def close(self) -> None:
         self._database.close()
 
-    def census(self) -> tuple[int, int]:
-        """The change count, and the number of people."""
-        with self._database.transaction() as connection:
-            count = select(func.count()).select_from(people).scalar_subquery()
-            change, total = connection.execute(select(state.c.change, count)).one()
-            return change, total
-
     def change(self) -> int:
+        """It differs after any change to the people. Asking also takes up new keys, if the gallery was replaced."""
         with self._database.transaction() as connection:
-            return connection.scalars(select(state.c.change)).one()
+            change, sealed = connection.execute(select(state.c.change, state.c.tag_key)).one()
+        if sealed != self._sealed_tag_key:
+            master = read_master_key(self.location.key_file)
+            try:
+                self._tag_key = master.open(sealed, "tag key")
+            except GalleryError:
+                key_file = self.location.key_file
+                raise GalleryError(f"{key_file} is not the master key of the gallery {self.location}") from None
+            self._master, self._sealed_tag_key = master, sealed
+        return change
 
-    def ids(self) -> set[str]:
+    def checksum(self) -> int:
+        """The sum of the values in `versions`."""
         with self._database.transaction() as connection:
-            return set(connection.scalars(select(people.c.id)))
+            return int(connection.scalar(select(func.sum(people.c.change))) or 0)
+
+    def versions(self) -> dict[str, int]:
+        """When each person last changed, by id."""
+        with self._database.transaction() as connection:
+            return {row.id: row.change for row in connection.execute(select(people.c.id, people.c.change))}
 
     def people(self) -> list[Person]:
+        self.change()
         with self._database.transaction() as connection:
             rows = connection.execute(select(people)).all()
         return sorted((self._person(row, self._key(row)) for row in rows), key=lambda person: person.name.casefold())
 
     def find(self, name: str) -> Person | None:
+        self.change()
         with self._database.transaction() as connection:
             row = connection.execute(select(people).where(people.c.name_tag == self._tag(name))).first()
         return None if row is None else self._person(row, self._key(row))
@@ -87,8 +103,8 @@ class Store:
         stored = (msgpack.unpackb(self._key(row).open(row.crop, f"scan of {row.id}")) for row in rows)
         return {digest: Frame.from_arrays(unpack_arrays(zlib.decompress(crop))) for digest, crop in stored}
 
-    def templates(self, method: Method, after: int) -> tuple[list[tuple[Person, bytes | None]], dict[str, str]]:
-        """Those changed since `after`, each with their packed template if it is current; and damaged rows, by id."""
+    def templates(self, method: Method, after: int) -> dict[str, Stored]:
+        """Those who have changed since `after`, by id."""
         current = and_(
             templates.c.person_id == people.c.id,
             templates.c.method == method.name,
@@ -97,20 +113,7 @@ class Store:
         query = select(people, templates.c.template).outerjoin(templates, current).where(people.c.change > after)
         with self._database.transaction() as connection:
             rows = connection.execute(query).all()
-        found: list[tuple[Person, bytes | None]] = []
-        damaged = {}
-        for row in rows:
-            person = None
-            try:
-                key = self._key(row)
-                person = self._person(row, key)
-                found.append((person, row.template and key.open(row.template, _template_place(row.id, method))))
-            except GalleryError as error:
-                if person is None:
-                    damaged[row.id] = str(error)
-                else:
-                    found.append((person, None))  # the crops can rebuild it
-        return found, damaged
+        return {row.id: self._stored(row, method) for row in rows}
 
     def save(
         self, name: str, known: Person | None, crops: Mapping[bytes, Frame], method: Method, template: bytes
@@ -122,7 +125,7 @@ class Store:
         packed = [msgpack.packb((d, zlib.compress(pack_arrays(crop.to_arrays()), 1))) for d, crop in crops.items()]
         details = msgpack.packb({"name": person.name, "enrolled_at": person.enrolled_at, "scans": len(crops)})
         with self._database.transaction(write=True) as connection:
-            person = replace(person, scans=len(crops), change=_count_change(connection))
+            person = replace(person, scans=len(crops), change=_next_change(connection))
             if connection.scalar(select(people.c.change).where(people.c.name_tag == tag)) != (known and known.change):
                 raise ChangedMeanwhile("another process changed this person at the same moment; try again")
             connection.execute(delete(people).where(people.c.id == person.id))
@@ -154,7 +157,7 @@ class Store:
         """Erase a person, given by name or id: their key, details, scans and templates."""
         named = (people.c.name_tag == self._tag(name)) | (people.c.id == name)
         with self._database.transaction(write=True) as connection:
-            _count_change(connection)
+            _next_change(connection)
             if not connection.execute(delete(people).where(named)).rowcount:
                 raise GalleryError(f"nobody named {name!r} is enrolled")
 
@@ -166,6 +169,15 @@ class Store:
             sealed = read_master_key(self.location.key_file).seal(Key().secret, "tag key")
             connection.execute(insert(state).values(id=1, tag_key=sealed, change=0))
 
+    def _stored(self, row: Any, method: Method) -> Stored:
+        person = None
+        try:
+            key = self._key(row)
+            person = self._person(row, key)
+            return Stored(row.change, person, row.template and key.open(row.template, _template_place(row.id, method)))
+        except GalleryError:
+            return Stored(row.change, person, None)
+
     def _tag(self, name: str) -> bytes:
         return hmac.digest(self._tag_key, comparable_name(name).encode(), "sha256")
 
@@ -176,8 +188,10 @@ class Store:
         return Person(id=row.id, change=row.change, **msgpack.unpackb(key.open(row.details, f"details of {row.id}")))
 
 
-def _count_change(connection: Connection) -> int:
-    connection.execute(update(state).values(change=state.c.change + 1))
+def _next_change(connection: Connection) -> int:
+    """The clock in milliseconds, unless that is no advance: a restored backup must not use old numbers again."""
+    now_ms = time.time_ns() // 1_000_000
+    connection.execute(update(state).values(change=case((state.c.change < now_ms, now_ms), else_=state.c.change + 1)))
     return connection.scalars(select(state.c.change)).one()
 
 

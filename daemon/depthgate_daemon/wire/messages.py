@@ -55,6 +55,8 @@ class Captured(Body):
     source: str = ""
     error: str | None = None
     time_s: Finite | None = None
+    number: Count | None = None
+    """The frame's place in a recording."""
     dropped: Count = 0
     """Frames passed over since the last one, for want of credit."""
 

@@ -1,4 +1,4 @@
-"""The two ends of a connection. Neither ever blocks on sending."""
+"""The two ends of a connection. The daemon's never blocks."""
 
 from collections.abc import Callable, Iterator
 from enum import Enum
@@ -70,8 +70,10 @@ class Link:
             self._socket.routing_id = identity
         self._socket.connect(endpoint)
 
-    def send(self, body: Message, arrays: Arrays | None = None) -> bool:
+    def send(self, body: Message, arrays: Arrays | None = None, patience_s: float = 0) -> bool:
         try:
+            if patience_s:
+                self._socket.poll(round(1000 * patience_s), zmq.POLLOUT)
             self._socket.send_multipart(encode(body, arrays), zmq.NOBLOCK, copy=False)
         except zmq.Again:
             return False

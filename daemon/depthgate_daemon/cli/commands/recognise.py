@@ -46,7 +46,7 @@ def identify(
             session.approach(scans, topic)
         else:
             for capture in session.readable(scans, topic):
-                session.report(session.attempt(iter([capture])), capture.source)
+                session.report(session.attempt(iter([capture])), capture.source, capture.number)
     raise typer.Exit(session.failed)
 
 
@@ -76,11 +76,11 @@ class _Session:
         self._frames = 0
         self.failed = False
 
-    def report(self, result: "Result", source: str) -> None:
-        from depthgate_daemon.records import record_of
+    def report(self, result: "Result", source: str, number: int | None = None) -> None:
+        from depthgate_daemon.records import frame_field, record_of
 
         self.failed |= result.outcome == "error"
-        show(record_of(result, source), self._as_json)
+        show(record_of(result, source) | frame_field(number), self._as_json)
 
     def readable(self, scans: list[Path], topic: str | None) -> Iterator["Capture"]:
         """A file that cannot be read is reported on the way."""
@@ -93,7 +93,7 @@ class _Session:
                     self._frames += 1
                     yield capture
                 else:
-                    self.report(failure(capture.error), capture.source)
+                    self.report(failure(capture.error), capture.source, capture.number)
 
     def attempt(self, captures: Iterator["Capture"], claim: str | None = None) -> "Result":
         from depthgate_daemon.errors import explain, failure

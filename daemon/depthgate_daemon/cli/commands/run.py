@@ -15,6 +15,8 @@ from depthgate_daemon.cli.signals import exit_quietly, on_stop
 if TYPE_CHECKING:
     from depthgate_daemon.config import Config
 
+INTERRUPTED = 130
+
 
 def register(app: typer.Typer) -> None:
     app.command()(run)
@@ -76,9 +78,8 @@ def run(
     with Daemon(settings, partial(show, as_json=as_json), exit_when_done=exit_when_done) as daemon:
         on_stop(daemon.stop)
         done = daemon.run()
-    if exit_when_done and not done:
-        output.note("stopped before the end")
-    output.leave(exit_when_done and done and daemon.errors > 0, unwritten=daemon.unconsumed)
+    status = 0 if not exit_when_done else daemon.errors > 0 if done else INTERRUPTED
+    output.leave(status, unwritten=daemon.unconsumed)
 
 
 def _replays(paths: list[Path], pace: dict[str, Any]) -> list[dict[str, Any]]:

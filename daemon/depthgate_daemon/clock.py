@@ -12,6 +12,10 @@ class Clock:
         self.now_s = 0.0
         self._last_s = time.monotonic()
 
+    def idle_s(self) -> float:
+        """Real time since the last step."""
+        return time.monotonic() - self._last_s
+
     def step(self) -> None:
         last_s, self._last_s = self._last_s, time.monotonic()
         self.now_s += min(self._last_s - last_s, LONGEST_STEP_S)

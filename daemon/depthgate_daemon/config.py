@@ -145,6 +145,7 @@ class Config(Section):
     model: FilePath | None = None
     stranger_rate: float = Field(default=0.001, gt=0, le=0.1)
     socket_dir: FilePath | None = None
+    log_format: Literal["text", "json"] = "text"
     sensor_timeout_s: Seconds = 10
     wait_for_subscribers: int = Field(default=0, ge=0, le=100)
     sensors: tuple[SensorConfig, ...] = Field(default=(), max_length=MAX_SENSORS)

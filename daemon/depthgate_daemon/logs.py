@@ -1,8 +1,10 @@
 """Logs: a line each on standard error. They name sensors and ids, never people."""
 
+import json
 import logging
 import re
 import sys
+from datetime import UTC, datetime
 
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -22,12 +24,20 @@ class _Handler(logging.Handler):
             self.handleError(record)
 
 
-def log_to_stderr(level: int = logging.INFO) -> logging.Logger:
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        origin = {"logger": record.name, "pid": record.process}
+        return json.dumps({"time": time, "level": record.levelname.lower(), **origin, "message": record.getMessage()})
+
+
+def log_to_stderr(log_format: str = "text") -> logging.Logger:
     """For programs' entry points. The library itself sets up no logging."""
     handler = _Handler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    text = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
+    handler.setFormatter(_JsonFormatter() if log_format == "json" else text)
     log = logging.getLogger("depthgate_daemon")
     log.handlers[:] = [handler]
-    log.setLevel(level)
+    log.setLevel(logging.INFO)
     log.propagate = False
     return log

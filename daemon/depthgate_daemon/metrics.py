@@ -1,21 +1,11 @@
 """Prometheus metrics. Labels hold sensors' names, never people's."""
 
-import errno
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import prometheus_client
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, start_http_server
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from depthgate.recogniser import STAGES
 from depthgate.results import Outcome, Result
-from depthgate_daemon.config import MetricsConfig
-from depthgate_daemon.errors import DaemonError
 
-log = logging.getLogger(__name__)
-
-USUAL_PORT = 9478
 LATENCY_BUCKETS_S = (0.001, 0.002, 0.004, 0.008, 0.012, 0.016, 0.025, 0.035, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 5)
 SHARE_BUCKETS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
@@ -80,21 +70,3 @@ class Metrics:
                 self.stage_latency.labels(stage).observe(result.timings_ms[stage] / 1000)
         if result.occluded is not None:
             self.occlusion.labels(sensor).observe(result.occluded)
-
-    @contextmanager
-    def served(self, config: MetricsConfig) -> Iterator[str]:
-        """Gives the URL. A port that the user chose must be free; the usual one gives way to any free port."""
-        port = USUAL_PORT if config.port is None else config.port
-        try:
-            server, _ = start_http_server(port, config.host, self.registry)
-        except OSError as error:
-            if config.port is not None or error.errno != errno.EADDRINUSE:
-                raise DaemonError(f"cannot serve metrics at {config.host} port {port}: {error.strerror}") from None
-            log.warning("the usual metrics port, %d, is busy, so another is used; choose it with --metrics-port", port)
-            server, _ = start_http_server(0, config.host, self.registry)
-        try:
-            host = f"[{config.host}]" if ":" in config.host else config.host
-            yield f"http://{host}:{server.server_port}/metrics"
-        finally:
-            server.shutdown()
-            server.server_close()

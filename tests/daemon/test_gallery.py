@@ -1,4 +1,5 @@
 import json
+import resource
 import sqlite3
 import stat
 import subprocess
@@ -6,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -217,6 +219,18 @@ def test_every_acknowledged_enrolment_survives_a_kill(rig):
             acknowledged += process.stdout.read().split()
         with rig.gallery() as gallery:
             assert [gallery.identify(frame_of(int(name))).person for name in acknowledged] == acknowledged
+
+
+def test_a_full_disk_is_reported_and_loses_nothing(rig):
+    rig.enroll(1)
+    size = (rig.folder / "gallery.db").stat().st_size
+    scans = rig.scans(frame_of(1, shot) for shot in range(60))
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
+    command = rig.start("enroll", "sim-0001", scans, preexec_fn=limit).wait()
+    assert command.status == 1 and "cannot use the gallery" in command.err and not command.out
+    with rig.gallery() as gallery:
+        assert [person.scans for person in gallery.people()] == [1]
+        assert gallery.identify(frame_of(1)).person == "sim-0001"
 
 
 def test_locations(tmp_path):

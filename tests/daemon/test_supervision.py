@@ -8,7 +8,7 @@ from itertools import islice
 
 import psutil
 import pytest
-from relief import CRASH, HANG, frame_of
+from relief import CRASH, HANG, SLOW, frame_of
 from rig import alive, wait_for
 
 
@@ -118,3 +118,40 @@ def test_outside_workers_sensors_and_subscribers_carry_on_after_the_daemon_resta
         assert any(record["person"] == "renamed" for record in subscription)
         assert rig.run("sensor", "--name", "files", "--replay", scans).status == 0
         assert len(list(islice((record for record in subscription if record["type"] == "result"), 40))) == 40
+
+
+def test_readiness_follows_the_workers_and_the_gallery(rig):
+    def readiness(expected):
+        wait_for(lambda: daemon.page("/readyz") == expected)
+        assert daemon.page("/healthz") == (200, "ok\n")
+
+    rig.configure('log_format = "json"', workers="pooled = 0")
+    rig.enroll(1)
+    daemon = rig.start("run")
+    readiness((503, "starting\n"))
+    rig.start("worker")
+    readiness((200, "ok\n"))
+    sound = (rig.folder / "gallery.db").read_bytes()
+    (rig.folder / "gallery.db").write_bytes(b"damaged " * 100)
+    readiness((503, "the gallery cannot be read\n"))
+    assert (daemon.metric("gallery_up"), daemon.metric("gallery_people")) == (0, 1)
+    (rig.folder / "gallery.db").write_bytes(sound)
+    readiness((200, "ok\n"))
+    assert "error" in [json.loads(line)["level"] for line in daemon.err.splitlines()]
+
+
+def test_overload_falls_on_all_sensors_alike_and_a_frozen_worker_stops_none(rig):
+    rig.configure(workers="pooled = 2\nlease_s = 3600")
+    scans = rig.scans(frame_of(1, n, fault=SLOW) for n in range(10))
+    daemon = rig.start("run", *["--replay", scans] * 3, "--fps", 50, "--loop")
+
+    def counts(name):
+        return [daemon.metric(name, sensor=f"replay-{n}") for n in (1, 2, 3)]
+
+    wait_for(lambda: daemon.metric("workers", stage="matching") == 2 and min(counts("results_total")) >= 2)
+    daemon.children("worker")[0].suspend()
+    before = counts("results_total")
+    wait_for(lambda: min(now - then for now, then in zip(counts("results_total"), before, strict=True)) >= 3)
+    assert all(
+        dropped > done for dropped, done in zip(counts("frames_dropped_total"), counts("results_total"), strict=True)
+    )

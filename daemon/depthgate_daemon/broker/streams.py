@@ -20,6 +20,8 @@ from depthgate_daemon.wire.messages import Captured, SensorHello, WorkState
 from depthgate_daemon.wire.work import under, within
 
 LIVE_CREDIT = 4
+OVERDUE_S, OVERDUE_FACTOR = 0.5, 10
+"""A live job that takes this long, and this many times the last one, is given up without waiting for its lease."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,7 @@ class Task:
     state: WorkState
     arrays: Arrays
     arrived_s: float = field(default_factory=time.monotonic)
+    taken_s: float = 0.0
     losses: int = 0
 
     def event(self) -> Event:
@@ -147,6 +150,7 @@ class LiveStream(Stream):
         self._valid_s = config.expires_after_s
         self._newest: Task | None = None
         self._in_flight: Task | None = None
+        self._job_s = float("inf")
         self._seen_s = 0.0
         """When the last frame that the tracker saw had arrived."""
 
@@ -162,17 +166,20 @@ class LiveStream(Stream):
         return LIVE_CREDIT
 
     def take(self) -> Task | None:
-        if self._in_flight is not None or self._newest is None:
+        now_s, patience_s = time.monotonic(), max(OVERDUE_S, OVERDUE_FACTOR * self._job_s)
+        if self._newest is None or (self._in_flight is not None and now_s - self._in_flight.taken_s < patience_s):
             return None
         task, self._in_flight, self._newest = self._newest, self._newest, None
+        task.taken_s = now_s
         start, evidence = self._tracker.hints(task.time_s)
         task.arrays |= under("evidence", evidence) | ({} if start is None else {"start": start})
         return task
 
     def complete(self, task: Task) -> None:
         result = self._count(task)
+        self._job_s = time.monotonic() - task.taken_s
         if task is not self._in_flight:
-            return  # from before the stream broke off
+            return  # it was overdue, or the stream has broken off since
         self._in_flight = None
         if result.outcome is Outcome.ERROR:
             self._publish(task.event())

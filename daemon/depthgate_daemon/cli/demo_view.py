@@ -20,11 +20,11 @@ from depthgate.simulation.walkup import Checkpoint, Visit
 from depthgate_daemon.cli import output
 from depthgate_daemon.records import Record
 
-PORTRAIT_PX = (34, 40)
+PORTRAIT_PX = (28, 36)
 """Columns and rows. A character cell shows two rows."""
-PORTRAIT_RADIUS_MM = 125.0
-WIDE_ENOUGH_COLUMNS = 100
-VERDICTS = {"let in": "green", "stranger refused": "green", "not let in": "yellow", "WRONGLY LET IN": "bold red"}
+PORTRAIT_RADIUS_MM = 115.0
+WIDE_ENOUGH_COLUMNS = 80
+VERDICTS = {"let in": "green", "refused": "green", "missed": "yellow", "WRONG": "bold red"}
 OUTCOMES = {"match": "bold green", "unknown": "bold magenta", "unsure": "bold yellow"}
 
 
@@ -58,14 +58,14 @@ class DemoView:
         visit = self._checkpoint.visit_at(record["began_s"])
         verdict = _verdict(visit, record["person"])
         self._tally[verdict] += 1
-        who = visit.name if visit.enrolled else "a stranger"
-        cover = " + ".join(visit.occluders) or "none"
+        who = visit.name if visit.enrolled else "stranger"
+        cover = "+".join(visit.occluders) or "none"
         decided = record["person"] or record["outcome"]
         if self._as_json:
             truth = {"visit": visit.number, "person": visit.name, "enrolled": visit.enrolled}
             output.emit(record | {"simulated": truth | {"occluders": list(visit.occluders)}})
         elif self._live is None:
-            output.say(f"really {who:<10}  cover: {cover:<13} decided: {decided:<9} {verdict}")
+            output.say(f"really {who:<9}  cover: {cover:<13} decided: {decided:<9} {verdict}")
         else:
             cells = (who, ""), (cover, ""), (decided, OUTCOMES[record["outcome"]]), (verdict, VERDICTS[verdict])
             self._rows.appendleft([Text(text, style) for text, style in cells])
@@ -74,10 +74,10 @@ class DemoView:
             self._live.update(self._panel(), refresh=True)
 
     def _summary(self) -> str:
-        enrolled, strangers = self._tally["let in"] + self._tally["not let in"], self._tally["stranger refused"]
+        enrolled, strangers = self._tally["let in"] + self._tally["missed"], self._tally["refused"]
         return (
             f"Enrolled let in: {self._tally['let in']} of {enrolled}. Strangers refused: {strangers}. "
-            f"Wrongly let in: {self._tally['WRONGLY LET IN']}."
+            f"Wrongly let in: {self._tally['WRONG']}."
         )
 
     def _panel(self) -> Panel:
@@ -95,8 +95,8 @@ class DemoView:
 
 def _verdict(visit: Visit, person: str | None) -> str:
     if person is None:
-        return "not let in" if visit.enrolled else "stranger refused"
-    return "let in" if person == visit.name else "WRONGLY LET IN"
+        return "missed" if visit.enrolled else "refused"
+    return "let in" if person == visit.name else "WRONG"
 
 
 def _shaded(frame: Frame, nose_mm: np.ndarray) -> Text:

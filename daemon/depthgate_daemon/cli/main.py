@@ -1,5 +1,6 @@
 """The `depthgate` command."""
 
+import io
 import os
 import pkgutil
 import sys
@@ -45,6 +46,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal cannot show
     log_to_stderr()
     try:
         build_app()(prog_name="depthgate")

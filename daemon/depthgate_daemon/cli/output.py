@@ -68,7 +68,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
 
         def report(step: str, done: int, total: int) -> None:
             if step not in tasks:
-                tasks[step] = bars.add_task(printable(step))
+                tasks[step] = bars.add_task(printable(step), total=None)
             bars.update(tasks[step], completed=done, total=total or None)
 
         yield report

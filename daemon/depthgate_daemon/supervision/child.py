@@ -24,11 +24,12 @@ def die_with(parent: int) -> None:
 
 
 def main(role: str, parent: int) -> None:
-    orders = json.loads(sys.stdin.readline() or "null")
+    line = sys.stdin.readline()
     die_with(parent)
+    orders = json.loads(line)
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # it writes to the terminal from a background group
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    log = log_to_stderr()
+    log = log_to_stderr(orders["log_format"])
     try:
         if role == "worker":
             from depthgate_daemon.worker import serve

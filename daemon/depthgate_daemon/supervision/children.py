@@ -47,12 +47,12 @@ class _Child:
 
 
 class Children:
-    def __init__(self, clock: Clock, metrics: Metrics) -> None:
-        self._clock, self._metrics = clock, metrics
+    def __init__(self, clock: Clock, metrics: Metrics, standing_orders: dict[str, Any]) -> None:
+        self._clock, self._metrics, self._standing_orders = clock, metrics, standing_orders
         self._children: list[_Child] = []
 
     def add(self, role: str, label: str, orders: dict[str, Any]) -> None:
-        self._children.append(child := _Child(role, label, orders))
+        self._children.append(child := _Child(role, label, self._standing_orders | orders))
         self._start(child)
 
     def owns(self, peer: bytes) -> bool:

@@ -23,6 +23,7 @@ from depthgate_daemon.config import Config
 from depthgate_daemon.gallery.roster import Roster
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.metrics import Metrics
+from depthgate_daemon.monitoring import monitored
 from depthgate_daemon.records import Record
 from depthgate_daemon.supervision.children import Children
 from depthgate_daemon.supervision.gallery_watch import GalleryWatch
@@ -39,6 +40,7 @@ SHORTEST_RUN_S = 2.0
 PARTING_S = 3.0
 """At the end, subscribers that take nothing for this long are left behind."""
 REFUSAL_LOG_INTERVAL_S = 5.0
+STUCK_AFTER_S = 10.0
 SEND_QUEUES: dict[Role, int] = {"sensors": 1000, "workers": 100_000, "results": 16}
 
 
@@ -57,9 +59,11 @@ class Daemon:
         self.errors = 0
         """How many records had the outcome `error`."""
         self.ready = False
+        """It has begun to take frames."""
         self._consume, self._exit_when_done = consume, exit_when_done
         self._clock = Clock()
         self._stopping = False
+        self._unready: str | None = "starting"
         self._refusal_logged_s = -REFUSAL_LOG_INTERVAL_S
 
     def __enter__(self) -> Self:
@@ -116,9 +120,10 @@ class Daemon:
         }
         self._bound_s = time.monotonic()
         if config.metrics.enabled:
-            self.metrics_url = stack.enter_context(self.metrics.served(config.metrics))
+            checks = {"/healthz": self._stuck, "/readyz": lambda: self._stuck() or self._unready}
+            self.metrics_url = stack.enter_context(monitored(config.metrics, self.metrics.registry, checks))
 
-        self._children = Children(self._clock, self.metrics)
+        self._children = Children(self._clock, self.metrics, {"log_format": config.log_format})
         stack.callback(self._children.stop)
         self._start_children()
         recogniser = Recogniser(load_method(config.method, config.model), config.stranger_rate)
@@ -206,6 +211,15 @@ class Daemon:
             if self.ready:
                 log.info("ready, with method %s and %d people", self.config.method, len(self.names))
         self._feed.finished |= self._exit_when_done and self._sensors.done()
+        troubles = {
+            "starting": not self.ready,
+            "a stage has no worker": not self._pool.serves_every_stage(),
+            "the gallery cannot be read": self._watch.trouble is not None,
+        }
+        self._unready = next((trouble for trouble, present in troubles.items() if present), None)
+
+    def _stuck(self) -> str | None:
+        return "the broker is stuck" if self._clock.now_s and self._clock.idle_s() > STUCK_AFTER_S else None
 
     def _can_leave(self, idle_s: float) -> bool:
         subscribers_served = not self._feed.behind() or idle_s >= PARTING_S

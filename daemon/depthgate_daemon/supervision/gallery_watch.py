@@ -19,10 +19,11 @@ class GalleryWatch:
         self._roster, self._metrics = roster, metrics
         self._queue: SimpleQueue[Changes | None] = SimpleQueue()
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._follow, name="gallery", daemon=True)
-        self._thread.start()
         self.loaded = False
         """Everyone who was enrolled at the start has come through `changes`."""
+        self.trouble: str | None = None
+        self._thread = threading.Thread(target=self._follow, name="gallery", daemon=True)
+        self._thread.start()
 
     def changes(self) -> Iterator[Changes]:
         while not self._queue.empty():
@@ -36,7 +37,7 @@ class GalleryWatch:
         self._thread.join(2)
 
     def _follow(self) -> None:
-        trouble, loaded = None, False
+        loaded = False
         while not self._stopping.is_set():
             try:
                 for changes in self._roster.changes():
@@ -44,14 +45,15 @@ class GalleryWatch:
                     if self._stopping.is_set():
                         return
             except Exception as error:  # if this thread ended, a removed person would go on being let in
-                if trouble != (trouble := explain(error)):
-                    log.error("changes to the gallery are not being picked up: %s", trouble)
+                if self.trouble != explain(error):
+                    self.trouble = explain(error)
+                    log.error("changes to the gallery are not being picked up: %s", self.trouble)
             else:
-                if trouble is not None:
+                if self.trouble is not None:
                     log.info("the gallery can be read again")
                 if not loaded:
                     self._queue.put(None)
-                trouble, loaded = None, True
-            self._metrics.gallery_up.set(trouble is None)
+                self.trouble, loaded = None, True
+            self._metrics.gallery_up.set(self.trouble is None)
             self._metrics.people_unusable.set(len(self._roster.unusable))
             self._stopping.wait(POLL_S)

@@ -6,8 +6,8 @@ import re
 import subprocess
 import sys
 import time
-import urllib.request
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
@@ -24,7 +24,7 @@ def wait_for(condition):
     deadline = time.monotonic() + PATIENCE_S
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(0.05)
     return value
 
 
@@ -79,10 +79,15 @@ class Command:
                     found.append(child)
         return found
 
+    def page(self, path):
+        with closing(HTTPConnection("127.0.0.1", int(self.logged(r"metrics at \S+:(\d+)")[1]))) as connection:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
     def metric(self, name, **labels):
         """The sum of the samples that have these labels."""
-        with urllib.request.urlopen(self.logged(r"metrics at (\S+)")[1]) as response:
-            families = list(text_string_to_metric_families(response.read().decode()))
+        families = text_string_to_metric_families(self.page("/metrics")[1])
         samples = [sample for family in families for sample in family.samples if sample.name == f"depthgate_{name}"]
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 

@@ -9,6 +9,7 @@ import typer
 from depthgate.errors import InputError
 from depthgate_daemon.cli import options, output
 from depthgate_daemon.cli.signals import exit_quietly, on_stop
+from depthgate_daemon.cli.streams import CameraKind
 from depthgate_daemon.threads import ONE_THREAD
 
 
@@ -49,9 +50,7 @@ def worker(
 
 def sensor(
     name: Annotated[str, typer.Option("--name", help="What decisions and metrics call it.")] = "sensor",
-    camera: Annotated[
-        str | None, typer.Option("--camera", metavar="KIND", help="realsense, orbbec, simulated or a plug-in's name.")
-    ] = None,
+    camera: CameraKind = None,
     camera_options: options.CameraOptions = None,
     replay: Annotated[
         list[Path] | None, typer.Option("--replay", metavar="PATH", help="A scan, recording or folder.")

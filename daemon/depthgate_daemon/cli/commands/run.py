@@ -11,6 +11,7 @@ from depthgate.errors import InputError
 from depthgate_daemon.cli import options, output
 from depthgate_daemon.cli.showing import show
 from depthgate_daemon.cli.signals import exit_quietly, on_stop
+from depthgate_daemon.logs import log_to_stderr
 
 if TYPE_CHECKING:
     from depthgate_daemon.config import Config
@@ -71,10 +72,11 @@ def run(
         metrics=None if metrics_port is None else {"host": settings.metrics.host, "port": metrics_port},
         wait_for_subscribers=subscribers,
     )
+    log = log_to_stderr(settings.log_format)
     if not settings.sensors:
-        output.note("no sensor is configured: waiting for `depthgate sensor`; or use --replay or --config")
+        log.info("no sensor is configured: waiting for `depthgate sensor`; or use --replay or --config")
     if not settings.location.exists():
-        output.note(f"warning: the gallery {settings.location} is new and empty; add people with `depthgate enroll`")
+        log.warning("the gallery %s is new and empty; add people with `depthgate enroll`", settings.location)
     with Daemon(settings, partial(show, as_json=as_json), exit_when_done=exit_when_done) as daemon:
         on_stop(daemon.stop)
         done = daemon.run()

@@ -14,7 +14,7 @@ from depthgate_adapters.formats import read_frame
 from depthgate_adapters.formats.suffixes import is_recording
 from depthgate_adapters.recordings import read_recording
 
-__all__ = ["CameraError", "Capture", "open_camera", "paced", "replay"]
+__all__ = ["CameraError", "Capture", "on_one_clock", "open_camera", "paced", "replay"]
 
 UNTIMED_FPS = 30.0
 """The recorded speed of scans that have no timestamps."""
@@ -67,18 +67,25 @@ def _captures(path: Path, topic: str | None) -> Iterator[Capture]:
         yield Capture(str(path), None, str(error))
 
 
-def paced(captures: Iterator[Capture], fps: float | None) -> Generator[Capture, None, None]:
-    """At `fps` or, with None, at the speed that the captures' own timestamps tell."""
-    last, clock_s, due, step_s = None, 0.0, 0.0, 1 / (fps or UNTIMED_FPS)
+def on_one_clock(captures: Iterator[Capture], fps: float | None) -> Iterator[Capture]:
+    """Timed from zero and never backwards: at `fps` or, with None, as the captures' own timestamps tell."""
+    last, clock_s, step_s = None, 0.0, 1 / (fps or UNTIMED_FPS)
     for capture in captures:
-        if last is None:
-            due = time.monotonic()
-        else:
+        if last is not None:
             if fps is None and capture.timestamp_s is not None and last.timestamp_s is not None:
                 gap_s = capture.timestamp_s - last.timestamp_s
                 step_s = min(gap_s, MAX_PAUSE_S) if gap_s > 0 and capture.source == last.source else step_s
             clock_s += step_s
-            due = max(due + step_s, time.monotonic() - step_s)  # no burst to catch up after a stall
-            time.sleep(max(0.0, due - time.monotonic()))
         last = capture
         yield replace(capture, timestamp_s=clock_s)
+
+
+def paced(captures: Iterator[Capture], fps: float | None) -> Generator[Capture, None, None]:
+    """The captures `on_one_clock`, each when it is due. After a stall there is no burst to catch up."""
+    last_s, due = 0.0, -math.inf
+    for capture in on_one_clock(captures, fps):
+        assert capture.timestamp_s is not None
+        step_s, last_s = capture.timestamp_s - last_s, capture.timestamp_s
+        due = max(due + step_s, time.monotonic() - step_s)
+        time.sleep(max(0.0, due - time.monotonic()))
+        yield capture

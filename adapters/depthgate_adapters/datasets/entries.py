@@ -6,7 +6,7 @@ from pathlib import Path
 
 from depthgate.scan import Scan, Truth
 from depthgate_adapters.datasets.truth import read_landmarks, read_mask
-from depthgate_adapters.formats import read_frame
+from depthgate_adapters.formats import read_scan
 
 ROLES = ("train", "gallery", "probe")
 
@@ -22,19 +22,19 @@ class Entry:
     """The sitting or season, such as FRGC's Fall2003."""
     landmarks: Path | None = None
     mask: Path | None = None
-    """An image the size of the frame that is not zero where the face is covered."""
+    """An image on the scan's own pixels or grid that is not zero where the face is covered."""
     occluded: float | None = None
     nose_px: tuple[float, float] | None = None
     """The nose tip's column and row in a depth image."""
 
     def load(self) -> Scan:
-        frame = read_frame(self.path)
+        scan = read_scan(self.path)
         truth = Truth(
-            landmarks_mm={} if self.landmarks is None else read_landmarks(self.landmarks, frame),
-            occluder=None if self.mask is None else read_mask(self.mask, frame),
+            landmarks_mm={} if self.landmarks is None else read_landmarks(self.landmarks, scan),
+            occluder=None if self.mask is None else read_mask(self.mask, scan),
             occluded=self.occluded,
         )
-        return Scan(frame, self.person, self.role or "probe", self.condition, truth)
+        return Scan(scan.frame, self.person, self.role or "probe", self.condition, truth)
 
 
 @dataclass(frozen=True)

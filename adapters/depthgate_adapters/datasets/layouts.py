@@ -92,8 +92,8 @@ def by_folder(root: Path, scans: list[Path]) -> list[Entry]:
 
 
 def _landmarks(scan: Path) -> Path | None:
-    path = scan.with_name(stem_of(scan.name) + ".lm3")
-    return path if path.is_file() else None
+    lm3, lm2, picture = (scan.with_name(stem_of(scan.name) + suffix) for suffix in (".lm3", ".lm2", ".png"))
+    return lm3 if lm3.is_file() else lm2 if scan.suffix == ".bnt" and lm2.is_file() and picture.is_file() else None
 
 
 def _first_is_gallery(entries: list[Entry], suits: Callable[[Entry], bool]) -> list[Entry]:

@@ -1,6 +1,8 @@
 """Ground truth that comes with a scan: landmarks in Bosphorus' .lm3 and .lm2 files, and occlusion masks."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +10,10 @@ from PIL import Image
 
 from depthgate.arrays import Array, Arrays
 from depthgate.errors import InputError
-from depthgate.frame import Frame
 from depthgate.geometry.rigid import invert, transform
 from depthgate.scan import LANDMARKS
 from depthgate_adapters.files import naming, read_bytes
+from depthgate_adapters.formats import Reading
 
 MAX_BYTES = 2**20
 LABELS = {
@@ -34,13 +36,25 @@ LABELS = {
 _NAMES = {label.lower(): name for name, label in LABELS.items()} | {name: name for name in LANDMARKS}
 
 
-def read_landmarks(path: Path, frame: Frame) -> Arrays:
-    """The points of an .lm3 file (millimetres on the scan's axes) in the camera frame, by our names."""
+def read_landmarks(path: Path, scan: Reading) -> Arrays:
+    """The landmarks in the camera frame, by our names. An .lm3 has them on the scan's own axes."""
     with naming(path):
-        labelled = parse_lm3(read_bytes(path, MAX_BYTES))
-    to_camera = invert(frame.to_input)
-    points = {_NAMES[key]: transform(to_camera, p) for label, p in labelled.items() if (key := label.lower()) in _NAMES}
-    return _sided_by_x(points)
+        data = read_bytes(path, MAX_BYTES)
+        labelled = _lifted(parse_lm2(data), path, scan) if path.suffix.lower() == ".lm2" else parse_lm3(data)
+    to_camera = invert(scan.frame.to_input)
+    named = {_NAMES[label.lower()]: point for label, point in labelled.items() if label.lower() in _NAMES}
+    return _sided_by_x({name: transform(to_camera, point * scan.unit_mm) for name, point in named.items()})
+
+
+def _lifted(pixels: Arrays, path: Path, scan: Reading) -> Arrays:
+    """For each place in the colour picture beside `path`, the nearest point of the scan."""
+    if scan.surface is None or scan.surface.texture is None:
+        raise InputError("landmarks in a picture need a .bnt scan, which says where its points are in the picture")
+    with _picture(path.with_suffix(".png")) as picture:
+        size = picture.size
+    valid = np.isfinite(scan.surface.points).all(axis=1)
+    points, places = scan.surface.points[valid], scan.surface.texture.reshape(2, -1).T[valid] * size
+    return {label: points[np.argmin(np.square(places - pixel).sum(axis=1))] for label, pixel in pixels.items()}
 
 
 def parse_lm3(data: bytes) -> Arrays:
@@ -67,16 +81,35 @@ def format_lm3(points_mm: Arrays) -> str:
     return "\r\n".join(lines) + "\r\n"
 
 
-def read_mask(path: Path, frame: Frame) -> Array:
-    rows, columns = frame.depth.shape
+def read_mask(path: Path, scan: Reading) -> Array:
+    """A mask on the pixels of a depth image, or on the grid of a range scan, as a mask on the frame."""
+    frame, surface = scan.frame, scan.surface
+    with _picture(path) as picture:
+        shape = frame.depth.shape if surface is None else surface.grid
+        if shape is None:
+            raise InputError("a mask lies on the pixels of a depth image or range scan, and this scan has none")
+        if picture.size != shape[::-1]:
+            raise InputError(f"the mask is {picture.width} x {picture.height}, and its scan {shape[1]} x {shape[0]}")
+        mask = np.asarray(picture.convert("L")) > 0
+    if surface is None:
+        return mask
+    from scipy.spatial import cKDTree
+
+    valid, seen = np.isfinite(surface.points).all(axis=1), frame.depth > 0
+    tree = cKDTree(surface.points[valid] * scan.unit_mm, balanced_tree=False, compact_nodes=False)
+    covered = np.zeros(seen.shape, bool)
+    covered[seen] = mask.ravel()[valid][tree.query(transform(frame.to_input, frame.points_mm()[seen]), eps=0.5)[1]]
+    return covered
+
+
+@contextmanager
+def _picture(path: Path) -> Iterator[Image.Image]:
     with naming(path):
         try:
-            with Image.open(path) as image:
-                if image.size != (columns, rows):
-                    raise InputError(f"the mask is {image.width} x {image.height}, and its frame {columns} x {rows}")
-                return np.asarray(image.convert("L")) > 0
+            with Image.open(path, formats=("PNG", "TIFF", "BMP", "PPM")) as picture:
+                yield picture
         except (SyntaxError, ValueError, Image.DecompressionBombError) as error:
-            raise InputError(f"the mask is damaged ({error})") from error
+            raise InputError(f"the picture is damaged ({error})") from error
 
 
 def _counted_lines(data: bytes) -> tuple[int, list[str]]:

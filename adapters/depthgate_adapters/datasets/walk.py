@@ -50,13 +50,13 @@ def _walk(folder: Path, recordings: bool, above: frozenset[Path]) -> Iterator[Pa
             yield from _walk(path, recordings, above | {real})
         elif suffix in IMAGES:
             named_so = PICTURE_WORD.search(f"{real.name}/{stem}".lower()) or (suffix == ".png" and stem in others)
-            if not ((has_surfaces or named_so) and _is_picture(path)):
+            if not ((has_surfaces or named_so) and is_picture(path)):
                 yield path
         elif suffix in SCANS or (suffix in CLOSED and stem not in stems) or (recordings and is_recording(path)):
             yield path
 
 
-def _is_picture(path: Path) -> bool:
+def is_picture(path: Path) -> bool:
     try:
         with Image.open(path) as image:
             return image.mode not in DEPTH_MODES

@@ -4,8 +4,10 @@ import io
 import math
 import tokenize
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -18,9 +20,22 @@ SCENE_RANGE_MM = (50.0, 30_000.0)
 """No depth camera sees the middle of its scene outside this range: the unit must be wrong."""
 DEPTH_MODES = ("I;16", "I;16B", "I;16L", "I", "F")
 
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # it would print what our errors say better
+
 
 def parse_image(data: bytes) -> Array:
-    """The pixels of a PNG or TIFF of one channel and at least 16 bits."""
+    """The pixels of a PNG or TIFF of one channel and at least 16 bits.
+
+    Pillow reads the header, which OpenCV cannot do alone. OpenCV decodes, since Pillow skips a PNG's checksums.
+    """
+    _check_header(data)
+    with suppress(cv2.error):
+        if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is not None:
+            return pixels
+    raise InputError("the image is truncated or damaged")
+
+
+def _check_header(data: bytes) -> None:
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=("PNG", "TIFF")) as image:
             if image.mode not in DEPTH_MODES:
@@ -30,7 +45,6 @@ def parse_image(data: bytes) -> Array:
                 raise InputError(f"it claims {image.width:,} x {image.height:,} pixels; the limit is {MAX_PIXELS:,}")
             if image.format == "TIFF" and getattr(image, "is_animated", False):
                 raise InputError("it has several pages; save one depth image a file")
-            return np.asarray(image)
     except Image.DecompressionBombError as error:
         raise InputError(f"it claims more pixels than the limit of {MAX_PIXELS:,}") from error
     except Image.UnidentifiedImageError as error:

@@ -27,10 +27,10 @@ def parse_bnt(data: bytes) -> Surface:
     if len(data) != start + 8 * count:
         fault = "truncated" if len(data) < start + 8 * count else "damaged"
         raise InputError(f"it is {fault}: it has {len(data):,} bytes, and its header claims {start + 8 * count:,}")
-    planes = np.frombuffer(data, "<f8", count, start).reshape(PLANES, rows, columns)[:, ::-1].reshape(PLANES, -1)
-    xyz = planes[:3] if planes.flags.writeable else planes[:3].copy()
+    planes = np.frombuffer(data, "<f8", count, start).reshape(PLANES, rows, columns)[:, ::-1]
+    xyz = planes[:3].copy().reshape(3, -1)
     np.copyto(xyz, np.nan, where=xyz == background)
-    return Surface(xyz.T, grid=(rows, columns), texture=planes[3:].T)
+    return Surface(xyz.T, grid=(rows, columns), texture=planes[3:])
 
 
 def format_bnt(grid: Array, picture_name: str) -> bytes:

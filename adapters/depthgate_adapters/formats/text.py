@@ -49,7 +49,7 @@ def inflate(data: bytes, count: int = MAX_SCAN_BYTES + 1) -> bytes:
 
 @compiled
 def is_gap(byte: int) -> bool:
-    return byte == _SPACE or 9 <= byte <= 13 or byte == _COMMA
+    return byte <= _COMMA and (byte in (_SPACE, _COMMA) or 9 <= byte <= 13)
 
 
 @compiled

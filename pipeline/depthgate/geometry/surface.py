@@ -27,7 +27,7 @@ class Surface:
     grid: tuple[int, int] | None = None
     """Rows and columns, if the points are a row-major range image."""
     texture: Array | None = None
-    """N x 2: where each point lies across and down its colour picture, 0 to 1."""
+    """2 x rows x columns: where each point of a grid lies across, and down, its colour picture, 0 to 1."""
 
     def __post_init__(self) -> None:
         check_point_count(len(self.points))

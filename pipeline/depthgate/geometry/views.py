@@ -96,11 +96,12 @@ class Scene:
     def view(self, turn: Array, unit_mm: float) -> Frame:
         """All of it, through a camera whose axes are `turn`'s rows. From the scanner's place, nothing is hidden."""
         sample = self.sample @ turn.T * unit_mm
-        low, high = np.percentile(sample, [1, 99], axis=0)
+        low = np.percentile(sample, 1, axis=0)
         if self.seen_from_origin(turn, unit_mm):
             shift = np.array([0, 0, np.clip(low[2], *DISTANCE_RANGE_MM) - low[2]])
         else:
-            shift = np.array([*(-(low + high)[:2] / 2), DISTANCE_MM - low[2]])
+            middle = np.median(sample[sample[:, 2] < low[2] + CLOSE_UP_RADIUS_MM], axis=0)  # of the foreground
+            shift = np.array([-middle[0], -middle[1], DISTANCE_MM - low[2]])
         sample = sample[sample[:, 2] + shift[2] > NEAREST_MM] + shift
         low, high = np.percentile(sample[:, :2] / sample[:, 2:], [0.1, 99.9], axis=0)
         window = np.array([low - 0.05 * (high - low), high + 0.05 * (high - low)]).clip(-MAX_SLOPE, MAX_SLOPE)

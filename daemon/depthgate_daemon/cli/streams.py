@@ -1,0 +1,52 @@
+"""The sensors that `record` and `doctor` read directly, without a daemon."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from depthgate.errors import InputError
+from depthgate_daemon.cli.options import parse_pairs
+
+if TYPE_CHECKING:
+    from depthgate_adapters.sources import Capture
+    from depthgate_daemon.config import Config, SensorConfig
+
+CameraKind = Annotated[
+    str | None, typer.Option("--camera", metavar="KIND", help="realsense, orbbec, simulated or a plug-in's name.")
+]
+ReplayPath = Annotated[Path | None, typer.Option("--replay", metavar="PATH", help="A scan, recording or folder.")]
+SensorName = Annotated[str | None, typer.Option("--sensor", metavar="NAME", help="One of the config's sensors.")]
+
+
+def chosen_sensors(
+    config: "Config",
+    name: str | None,
+    camera: str | None,
+    pairs: list[str] | None,
+    replay: Path | None,
+    topic: str | None,
+) -> "list[SensorConfig]":
+    """The one that the options describe, or the config's sensor of that name, or else all of the config's."""
+    from depthgate_daemon.config import SensorConfig, parse
+
+    if camera or replay or pairs or topic:
+        source = {"camera": camera, "options": parse_pairs(pairs), "replay": replay or [], "topic": topic}
+        return [parse(SensorConfig, {"name": name or camera or "replay", **source})]
+    sensors = [sensor for sensor in config.sensors if name in (None, sensor.name)]
+    if name is not None and not sensors:
+        raise InputError(
+            f"the config has no sensor {name!r}; it has {', '.join(s.name for s in config.sensors) or 'none'}"
+        )
+    return sensors
+
+
+def captures_of(sensor: "SensorConfig") -> "Generator[Capture, None, None]":
+    """A camera as it runs, or a replay once through at full speed."""
+    from depthgate_adapters.sources import open_camera, replay
+
+    if sensor.camera is not None:
+        yield from open_camera(sensor.camera, sensor.options)
+    for path in sensor.replay:
+        yield from replay(path, topic=sensor.topic)

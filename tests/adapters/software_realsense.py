@@ -1,0 +1,81 @@
+"""A RealSense that exists only in the real SDK's software device, and that can be made to fail.
+
+As a camera plug-in it takes `script`, a file with a line for each start: how that start goes wrong.
+"""
+
+import ctypes
+import os
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyrealsense2 as rs
+
+from depthgate_adapters.cameras import realsense
+
+ROWS, COLUMNS = 48, 64
+
+
+def intrinsics(coefficients=(0,) * 5):
+    values = rs.intrinsics()
+    values.width, values.height, values.fx, values.fy, values.ppx, values.ppy = COLUMNS, ROWS, 60, 61, 31.5, 23.25
+    values.model, values.coeffs = rs.distortion.brown_conrady, list(coefficients)
+    return values
+
+
+def counting(number):
+    return np.full((ROWS, COLUMNS), 5000 + number, np.uint16)
+
+
+@contextmanager
+def attached(context, images=counting, serial="0123", frame_unit_m=0.0001, coefficients=(0,) * 5):
+    """While the sensor is open, it sends `images(0)`, `images(1)` and so on, until one is None."""
+    device, stream, done = rs.software_device(), rs.video_stream(), threading.Event()
+    device.register_info(rs.camera_info.serial_number, serial)
+    sensor = device.add_sensor("Depth")
+    stream.type, stream.fmt, stream.bpp, stream.fps = rs.stream.depth, rs.format.z16, 2, 30
+    stream.width, stream.height, stream.intrinsics = COLUMNS, ROWS, intrinsics(coefficients)
+    profile = sensor.add_video_stream(stream, True).as_video_stream_profile()
+    sensor.add_read_only_option(rs.option.depth_units, 0.00025)
+    arrivals = []  # the context lists a software device only while its arrival is kept
+    context.set_devices_changed_callback(lambda change: arrivals.append(change.get_new_devices()))
+    device.add_to(context)
+    context.set_devices_changed_callback(lambda change: None)
+
+    def send():
+        number = 0
+        while not done.wait(0.005):
+            if sensor.get_active_streams() and (pixels := images(number)) is not None:
+                frame = rs.software_video_frame()
+                frame.pixels, frame.bpp, frame.stride, frame.profile = pixels, 2, 2 * COLUMNS, profile
+                frame.timestamp, frame.domain = 1000.0 + 40 * number, rs.timestamp_domain.hardware_clock
+                frame.frame_number, frame.depth_units = number, frame_unit_m
+                sensor.on_video_frame(frame)
+                number += 1
+
+    thread = threading.Thread(target=send, daemon=True)
+    thread.start()
+    try:
+        yield sensor
+    finally:
+        done.set()
+        thread.join()
+
+
+def captures(options):
+    script = Path(options["script"])
+    fault, *rest = script.read_text().splitlines() or ["none"]
+    script.write_text("\n".join(rest))
+    with script.with_suffix(".log").open("a") as log:
+        print(fault, os.getpid(), time.monotonic(), file=log)
+    context = rs.context({"dds": False})
+    if fault == "absent":
+        yield from realsense.captures({}, context)
+    faulty = {"unplugged": lambda n: counting(n) if n < 30 else None, "frozen": lambda n: counting(min(n, 30))}
+    with attached(context, faulty.get(fault, counting)):
+        for capture in realsense.captures({"timeout_s": 1 if fault == "unplugged" else 60}, context):
+            if fault == "hung" and capture.number > 10:
+                ctypes.PyDLL(None).sleep(600)  # as a driver would: holding the interpreter's lock
+            yield capture

@@ -1,0 +1,103 @@
+import sys
+from contextlib import closing
+from itertools import islice
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from depthgate.errors import InputError
+from depthgate.frame import Camera
+from depthgate_adapters.cameras import realsense
+from depthgate_adapters.sources import CameraError, open_camera
+
+rs = pytest.importorskip("pyrealsense2", exc_type=ImportError)
+from adapters.software_realsense import COLUMNS, ROWS, attached, counting, intrinsics  # noqa: E402
+
+PATIENT = {"timeout_s": 60}
+
+
+@pytest.fixture
+def context(monkeypatch):
+    """The context that the adapter makes for itself, which must not search the network."""
+    shared = rs.context({"dds": False, "device-mask": int(rs.product_line.sw_only)})
+
+    def make(settings):
+        assert settings == {"dds": False}
+        return shared
+
+    monkeypatch.setattr(rs, "context", make)
+    return shared
+
+
+def take(count, options=PATIENT):
+    with closing(open_camera("realsense", options)) as captures:
+        return list(islice(captures, count))
+
+
+def test_frames_are_copies_with_the_devices_unit_intrinsics_and_clock(context):
+    with attached(context) as sensor:
+        captures = take(80)  # more than the SDK has buffers for
+        assert not sensor.get_active_streams()
+    for capture in captures:
+        assert (capture.frame.depth == 5000 + capture.number).all()
+        assert capture.timestamp_s == pytest.approx(1 + 0.04 * capture.number)
+        assert (capture.frame.unit_mm, capture.frame.camera) == (0.1, Camera(60, 61, 31.5, 23.25))
+    assert len({capture.number for capture in captures}) == 80
+
+
+def test_a_frame_without_a_unit_takes_the_sensors(context):
+    with attached(context, frame_unit_m=0):
+        assert take(1)[0].frame.unit_mm == 0.25
+
+
+def test_distortion_is_undone_as_the_sdk_describes_it(context):
+    lens = (-0.2, 0.05, 0.01, 0, 0)
+    pixels = [[float(column), float(row)] for row in range(ROWS) for column in range(COLUMNS)]
+    slopes = np.array([rs.rs2_deproject_pixel_to_point(intrinsics(lens), pixel, 1)[0] for pixel in pixels])
+    wall = np.round(10_000 / (1 - 0.3 * slopes)).astype(np.uint16).reshape(ROWS, COLUMNS)
+    with attached(context, lambda _: wall, coefficients=lens):
+        points = take(1)[0].frame.points_mm()
+    assert_allclose(points[..., 2] - 0.3 * points[..., 0], 1000, atol=0.7)
+
+
+def test_a_camera_that_falls_silent_is_lost(context):
+    with attached(context, lambda _: None), pytest.raises(CameraError, match="unplugged or has hung"):
+        take(1, {"timeout_s": "0.2"})
+
+
+def test_a_frozen_camera_is_lost_and_its_repeats_are_never_passed_on(context):
+    seen = []
+    with attached(context, lambda _: counting(0)), pytest.raises(CameraError, match="frozen"):
+        seen.extend(open_camera("realsense", PATIENT))
+    assert len(seen) == 1
+
+
+def test_a_camera_with_nothing_in_range_is_not_frozen(context):
+    with attached(context, lambda _: counting(0) * 0):
+        assert len(take(40)) == 40
+
+
+def test_choosing_among_cameras_and_modes(context):
+    with pytest.raises(CameraError, match="no RealSense camera is attached"):
+        take(1)
+    with attached(context, serial="0111"), attached(context, serial="222"):
+        with pytest.raises(InputError, match="set serial to one of"):
+            take(1)
+        with pytest.raises(CameraError, match="offers 64 x 48 at 30"):
+            take(1, {"serial": "0111", "fps": 90})
+        assert take(1, PATIENT | {"serial": 222, "width": "64"})[0].source == "realsense-222"
+
+
+def test_wrong_names_are_named():
+    with pytest.raises(InputError, match="choose from realsense, orbbec, simulated"):
+        next(open_camera("kinect"))
+    with pytest.raises(InputError, match="camera option fsp"):
+        next(realsense.captures({"fsp": 30}))
+
+
+@pytest.mark.parametrize(("kind", "module"), [("realsense", "pyrealsense2"), ("orbbec", "pyorbbecsdk")])
+def test_a_missing_sdk_says_how_to_install_it(monkeypatch, kind, module):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(InputError, match="pip install"):
+        next(open_camera(kind))

@@ -10,6 +10,6 @@ def on_stop(stop: Callable[[], None]) -> None:
             signal.signal(number, lambda *_: stop())
 
 
-def exit_quietly() -> None:
+def exit_quietly(status: int = 0) -> None:
     """For `on_stop`, where unwinding the stack is all that stopping takes."""
-    raise SystemExit(0)
+    raise SystemExit(status)

@@ -58,7 +58,7 @@ def run(
       depthgate run --config door.toml
       depthgate run --replay scans/ --json --exit-when-done
     """
-    on_stop(exit_quietly)
+    on_stop(partial(exit_quietly, INTERRUPTED if exit_when_done else 0))
     from depthgate_daemon.config import load_config
     from depthgate_daemon.supervision.daemon import Daemon
 

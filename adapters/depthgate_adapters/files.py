@@ -45,3 +45,10 @@ def read_text(path: Path, limit: int) -> str:
     if "\0" in text:
         raise InputError("the file is not UTF-8; save it as UTF-8 text")
     return text
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    """The file of that lower-case name, also as Windows users spell it. The folder is not listed: it may be huge."""
+    stem, _, suffix = name.partition(".")
+    spellings = (name, name.capitalize(), name.upper(), f"{stem}.{suffix.upper()}")
+    return next((path for spelling in spellings if (path := folder / spelling).is_file()), None)

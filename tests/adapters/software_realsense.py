@@ -6,7 +6,6 @@ As a camera plug-in it takes `script`, a file with a line for each start: how th
 import ctypes
 import os
 import threading
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -69,7 +68,7 @@ def captures(options):
     fault, *rest = script.read_text().splitlines() or ["none"]
     script.write_text("\n".join(rest))
     with script.with_suffix(".log").open("a") as log:
-        print(fault, os.getpid(), time.monotonic(), file=log)
+        print(fault, os.getpid(), file=log)
     context = rs.context({"dds": False})
     if fault == "absent":
         yield from realsense.captures({}, context)

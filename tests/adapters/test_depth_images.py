@@ -34,7 +34,7 @@ def test_every_kind_gives_the_same_depth(save, name, data, unit_mm):
 
 def test_the_nearest_camera_file_applies(save, monkeypatch):
     save("camera.json", json.dumps(CAMERA))
-    save("a/camera.json", '\ufeff{"Unit_mm": "1", "FX": 400, "fy": 400, "cx": 3, "cy": null, "note": "mine"}\r\n')
+    save("a/Camera.json", '\ufeff{"Unit_mm": "1", "FX": 400, "fy": 400, "cx": 3, "cy": null, "note": "mine"}\r\n')
     monkeypatch.chdir(save("a/b/c.png", picture(DEPTH)).parent)
     assert read_frame("c.png").camera == Camera(400, 400, 3, 9.5)
 

@@ -1,5 +1,6 @@
 """Orbbec cameras, through pyorbbecsdk2. Untested on hardware: the SDK has no software device."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -27,10 +28,16 @@ SDK_CONFIG = """<?xml version="1.0" encoding="UTF-8"?>
 
 
 def load_sdk() -> Any:
+    """On import the SDK prints a line, which must stay out of a command's JSON."""
+    output = os.dup(1)
+    os.dup2(2, 1)
     try:
         import pyorbbecsdk
     except ImportError as error:
         raise InputError(f"the Orbbec SDK cannot be loaded ({error}); {INSTALL}") from error
+    finally:
+        os.dup2(output, 1)
+        os.close(output)
     return pyorbbecsdk
 
 

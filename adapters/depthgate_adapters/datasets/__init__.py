@@ -7,7 +7,7 @@ from depthgate_adapters.datasets import layouts
 from depthgate_adapters.datasets.entries import Dataset, Entry
 from depthgate_adapters.datasets.manifest import read_manifest
 from depthgate_adapters.datasets.walk import find_scans
-from depthgate_adapters.files import naming
+from depthgate_adapters.files import find_file, naming
 
 __all__ = ["Dataset", "Entry", "find_scans", "open_dataset"]
 
@@ -25,8 +25,8 @@ def open_dataset(path: Path | str, pattern: str | None = None) -> Dataset:
             if pattern is not None:
                 raise InputError("a pattern labels the scans in a folder, and this is not a folder")
             return Dataset("manifest", path.parent, read_manifest(path))
-        if pattern is None and (path / MANIFEST).is_file():
-            return Dataset("manifest", path, read_manifest(path / MANIFEST))
+        if pattern is None and (manifest := find_file(path, MANIFEST)):
+            return Dataset("manifest", path, read_manifest(manifest))
         scans = list(find_scans(path))
         if not scans:
             raise InputError("there are no scans in this folder")

@@ -8,7 +8,7 @@ from typing import Any
 from depthgate.arrays import Array
 from depthgate.errors import InputError
 from depthgate.frame import Camera, Frame
-from depthgate_adapters.files import read_text
+from depthgate_adapters.files import find_file, read_text
 
 NAME = "camera.json"
 REQUIRED = ("unit_mm", "fx", "fy")
@@ -20,8 +20,8 @@ def find_camera_file(image: Path) -> Path:
     """The nearest camera.json above the image as it was named or, failing that, above what it links to."""
     for locate in (os.path.abspath, os.path.realpath):
         for folder in Path(locate(image)).parents:
-            if (folder / NAME).is_file():
-                return folder / NAME
+            if path := find_file(folder, NAME):
+                return path
     raise InputError(f'no {NAME} in its folder or above; write one such as {{"unit_mm": 1, "fx": 525, "fy": 525}}')
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from depthgate.arrays import Array
 from depthgate.errors import InputError
@@ -47,7 +47,7 @@ def _check_header(data: bytes) -> None:
                 raise InputError("it has several pages; save one depth image a file")
     except Image.DecompressionBombError as error:
         raise InputError(f"it claims more pixels than the limit of {MAX_PIXELS:,}") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise InputError("it is truncated, or not a PNG or TIFF image of 16 or 32 bits") from error
     except (OSError, SyntaxError, ValueError, TypeError, OverflowError) as error:
         raise InputError(f"the image is truncated or damaged ({error})") from error

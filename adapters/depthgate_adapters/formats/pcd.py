@@ -83,7 +83,7 @@ def _lzf(packed: Array, out: Array) -> bool:
     """Undo LZF compression. False unless that fills `out` exactly."""
     at, filled = 0, 0
     while at < len(packed):
-        control, at = np.int64(packed[at]), at + 1
+        control, at = packed[at] + 0, at + 1  # adding widens it
         if control < 32:
             length = control + 1
             if at + length > len(packed) or filled + length > len(out):

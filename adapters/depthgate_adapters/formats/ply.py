@@ -40,7 +40,7 @@ class _Body:
         """The value of this type that starts at each place."""
         if self.is_text:
             return self.units
-        dtype = _TYPES[kind].newbyteorder(self.order)
+        dtype = np.dtype(self.order + _TYPES[kind].str[1:])
         return np.ndarray(max(len(self.units) - dtype.itemsize + 1, 0), dtype, self.units, strides=(1,))
 
 

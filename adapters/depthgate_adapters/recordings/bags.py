@@ -28,7 +28,9 @@ def read_bag(path: Path, topic: str | None) -> Iterator[Capture]:
     except (InputError, FileNotFoundError, PermissionError):
         raise
     except Exception as error:  # SQLite, the decompressors and the deserialiser each raise their own kinds
-        raise InputError(f"the recording is truncated or damaged ({error or type(error).__name__})") from error
+        raise InputError(
+            f"the recording is truncated or damaged ({str(error)[:300] or type(error).__name__})"
+        ) from error
 
 
 def _captures(reader: AnyReader, source: str, wanted: str | None) -> Iterator[Capture]:

@@ -49,7 +49,7 @@ def raw_images(path: Path) -> Iterator[RawImage]:
             lens, (rows, columns) = _lens(container, *mode), mode[2]
             for packet in container.demux(stream):
                 if packet.size == 2 * rows * columns:
-                    depth = np.frombuffer(packet, ">u2").reshape(rows, columns).astype(np.uint16)
+                    depth = np.frombuffer(bytes(packet), ">u2").reshape(rows, columns).astype(np.uint16)
                     yield RawImage(depth, lens, float((packet.pts or 0) * (stream.time_base or 0)))
                 elif packet.size:
                     raise InputError(f"it is truncated or damaged: a depth image has {packet.size:,} bytes")

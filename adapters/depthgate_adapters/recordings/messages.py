@@ -110,7 +110,7 @@ def _rvl_value(words: Array, at: int) -> tuple[int, int]:
     """A number in nibbles of three bits each and a 'more' bit, and the next nibble's place (-1 past the end)."""
     value, shift = 0, 0
     while 0 <= at < 8 * len(words) and shift < 33:
-        nibble = (np.int64(words[at >> 3]) >> (28 - 4 * (at & 7))) & 15
+        nibble = ((words[at >> 3] + 0) >> (28 - 4 * (at & 7))) & 15
         value, shift, at = value | (nibble & 7) << shift, shift + 3, at + 1
         if nibble < 8:
             return value, at

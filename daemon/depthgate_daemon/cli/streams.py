@@ -32,7 +32,12 @@ def chosen_sensors(
     from depthgate_daemon.config import SensorConfig, parse
 
     if camera or replay or pairs or topic:
-        source = {"camera": camera, "options": parse_pairs(pairs), "replay": replay or [], "topic": topic}
+        source: dict[str, object] = {
+            "camera": camera,
+            "options": parse_pairs(pairs),
+            "replay": replay or [],
+            "topic": topic,
+        }
         return [parse(SensorConfig, {"name": name or camera or "replay", **source})]
     sensors = [sensor for sensor in config.sensors if name in (None, sensor.name)]
     if name is not None and not sensors:

@@ -22,8 +22,10 @@ def disc_radii(points: Array) -> tuple[Array, Array]:
     points = points[tree.indices]
     step = -(-len(points) // MEASURED_POINTS)
     distances = tree.query(points[::step], k=min(NEIGHBOURS + 1, len(points)))[0]
-    radii = distances[:, -1]
-    radii = np.minimum(radii, 1.5 * ndimage.median_filter(radii, 9, mode="mirror"))  # a stray point stays small
+    usual = ndimage.median_filter(distances[:, -1], 9, mode="mirror")
+    radii = np.minimum(distances[:, -1], 1.5 * usual)  # a stray point stays small
+    if np.median(distances[:, 1]) < 0.45 * np.median(radii):  # scattered at random, so with wider gaps than a lattice
+        radii *= 1.35
     return points, np.repeat(radii, step)[: len(points)]
 
 
@@ -71,7 +73,7 @@ def _fit_planes(discs: Array, limit: Array) -> tuple[Array, Array]:
             for column in range(left, right):
                 x, y, z = (u - column) / radius, (v - row) / radius, depth - limit[row, column]
                 if x * x + y * y < 1 and z < 0:
-                    w = (1 - x * x - y * y) ** 4 + 1e-6
+                    w = (1 - x * x - y * y) ** 6 + 1e-4
                     x, y = x * radius, y * radius
                     for k, term in enumerate((1.0, x, y, z, x * x, x * y, y * y, x * z, y * z, radius)):
                         sums[row, column, k] += w * term
@@ -82,7 +84,7 @@ def _fit_planes(discs: Array, limit: Array) -> tuple[Array, Array]:
             if s[0] > 0:
                 scale = 1 / np.float64(s[0])
                 x, y, z, reach[row, column] = s[1] * scale, s[2] * scale, s[3] * scale, s[9] * scale
-                ridge = (0.04 * reach[row, column]) ** 2  # too few points for a plane give their mean
+                ridge = (0.02 * reach[row, column]) ** 2  # too few points for a plane give their mean
                 xx, xy, yy = s[4] * scale - x * x + ridge, s[5] * scale - x * y, s[6] * scale - y * y + ridge
                 xz, yz = s[7] * scale - x * z, s[8] * scale - y * z
                 tilt = (x * (yy * xz - xy * yz) + y * (xx * yz - xy * xz)) / (xx * yy - xy * xy)

@@ -1,0 +1,134 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from depthgate import Recogniser
+from depthgate.errors import InputError
+from depthgate.frame import Camera, Frame
+from depthgate.simulation.dataset import Plan, Shot, simulate, take
+from depthgate.simulation.heads import load_heads
+from depthgate.simulation.people import draw_person
+from depthgate.simulation.sensors import SENSORS
+from depthgate.stages import Zone
+from depthgate_adapters.datasets import open_dataset
+from depthgate_adapters.sources import replay
+from depthgate_daemon.checkup import Sample, check_sensor, noise_mm
+from depthgate_daemon.cli.main import build_app
+
+SMALL = ("--people", 2, "--probes", 1, "--occluded-share", 1, "--occluder", "hand", "--seed", 5)
+LAYOUTS = {"bnt": ("BosphorusDB", "bosphorus"), "abs": ("FRGC-2.0-dist", "frgc"), "umb": ("UMBDB", "umb")}
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(build_app(), [*map(str, arguments), "--json"], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+@pytest.fixture(scope="module")
+def recogniser():
+    return Recogniser()
+
+
+@pytest.fixture(scope="module")
+def people(tmp_path_factory):
+    run("simulate", folder := tmp_path_factory.mktemp("people"), *SMALL)
+    return folder
+
+
+@pytest.mark.parametrize("kind", ["png", "bnt", "abs", "umb", "wrl", "ply"])
+def test_a_simulated_dataset_reads_back_with_its_truth(tmp_path, recogniser, kind):
+    assert run("simulate", tmp_path, "--format", kind, *SMALL)[0]["scans"] == 4
+    clear, covered = (entry.load() for entry in open_dataset(tmp_path).entries[:2])
+    assert (clear.role, covered.role, covered.condition, covered.person) == ("gallery", "probe", "hand", "sim-0001")
+    assert len(clear.truth.landmarks_mm) == 16 and covered.truth.occluded > 0.03
+    assert np.linalg.norm(recogniser.observe(clear.frame).nose_mm - clear.truth.landmarks_mm["nose_tip"]) < 5
+    if kind not in ("wrl", "ply"):  # what the mask marks, round the nose, is in front of the face
+        near_nose = np.linalg.norm(covered.frame.points_mm() - covered.truth.landmarks_mm["nose_tip"], axis=-1) < 90
+        depth = covered.frame.depth_mm()
+        assert np.median(depth[near_nose & covered.truth.occluder]) < np.median(
+            depth[near_nose & ~covered.truth.occluder]
+        )
+    if kind in LAYOUTS:
+        database = open_dataset(tmp_path / LAYOUTS[kind][0])
+        assert database.kind == LAYOUTS[kind][1]
+        assert [e.path for e in database.gallery()] == [e.path for e in open_dataset(tmp_path).gallery()]
+
+
+def test_simulate_is_seeded_and_overwrites_nothing(people, tmp_path):
+    run("simulate", tmp_path, *SMALL)
+    files = [path.relative_to(people) for path in people.rglob("*.*")]
+    assert len(files) == 14 and all((people / f).read_bytes() == (tmp_path / f).read_bytes() for f in files)
+    with pytest.raises(InputError, match="not empty"):
+        run("simulate", tmp_path, *SMALL)
+
+
+def test_each_sensors_pngs_keep_their_own_camera(tmp_path):
+    run("simulate", tmp_path, "--people", 1, "--probes", 2, "--sensor", "stereo,laser")
+    scans = simulate(load_heads(), Plan(people=1, probes=2, sensors=("stereo", "laser")))
+    for entry, scan in zip(open_dataset(tmp_path).entries, scans, strict=True):
+        frames = entry.load().frame, scan.frame
+        read, made = (frame.crop_around(scan.truth.pose[:3, 3], 60).points_mm() for frame in frames)
+        np.testing.assert_allclose(read, made, atol=1e-3)
+
+
+def test_inspect_draws_a_face_and_says_where_it_is(people, tmp_path):
+    entry = open_dataset(people).entries[1]
+    (facts,) = run("inspect", entry.path, "--out", tmp_path / "a.png")
+    assert np.linalg.norm(facts["nose_mm"] - entry.load().truth.landmarks_mm["nose_tip"]) < 10
+    assert facts["occluded"] == pytest.approx(entry.occluded, abs=0.15)
+    red, green, blue = np.asarray(Image.open(tmp_path / "a.png").convert("RGB"), int)[:, 1050:].T
+    assert np.sum((red > green + 60) & (green > blue)) > 1000  # the mask's orange
+    with pytest.raises(InputError, match="would be lost"):
+        run("inspect", entry.path, "--out", entry.path)
+
+
+def test_inspect_without_a_face(test_data, tmp_path):
+    (facts,) = run("inspect", test_data / "recordings/realsense_d435.bag", "--frame", 1, "--out", tmp_path / "a.svg")
+    assert facts["nose_mm"] is None and (tmp_path / "a.svg").stat().st_mode & 0o777 == 0o600
+
+
+def test_record_copies_part_of_a_replay(people, tmp_path):
+    assert run("record", tmp_path / "a.mcap", "--replay", people, "--frames", 3)[0]["frames"] == 3
+    for copy, original in zip(replay(tmp_path / "a.mcap"), list(replay(people))[:3], strict=True):
+        assert np.array_equal(copy.frame.depth, original.frame.depth) and copy.frame.camera == original.frame.camera
+
+
+def test_a_recording_that_is_terminated_can_be_read(tmp_path):
+    command = [sys.executable, "-m", "depthgate_daemon", "record", tmp_path / "a.mcap", "--camera", "simulated"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        while process.poll() is None and not any(p.stat().st_size > 10_000 for p in tmp_path.rglob("bag.mcap")):
+            time.sleep(0.1)
+        process.send_signal(signal.SIGTERM)
+        said = process.communicate()[0].decode()
+    captures = list(replay(tmp_path / "a.mcap"))
+    assert process.returncode == 0 and f"saved {len(captures)} frames" in said and all(c.frame for c in captures)
+
+
+def test_doctor_passes_a_good_install_and_fails_an_unreadable_sensor(people, tmp_path):
+    findings = {f["check"]: f for f in run("doctor", "--replay", people)}
+    assert [findings[check]["status"] for check in ("method default", "face", "distance", "noise")] == ["ok"] * 4
+    assert 500 < findings["distance"]["value"] < 1000
+    assert "No such file" in run("doctor", "--replay", tmp_path / "a.bag", status=1)[-1]["detail"]
+
+
+def test_doctor_says_what_to_change_about_a_far_slow_noisy_camera(recogniser):
+    sensor = replace(SENSORS["stereo"], distance_mm=(1400, 1400))
+    scan = take(draw_person(load_heads(), 0, 0), Shot(sensor), np.random.default_rng(0))
+    findings = check_sensor(Sample([scan.frame] * 3, [0, 0.2, 0.4]), recogniser, Zone())
+    advice = {finding.check: finding.advice for finding in findings if finding.status == "warning"}
+    assert "USB 3" in advice["frame rate"] and "stand within 1,341 mm" in advice["distance"] and advice["noise"]
+
+
+def test_noise_is_told_apart_from_shape():
+    y, x = np.mgrid[-50:50, -50:50]
+    depth = 700 + (x**2 + y**2) / 60 + np.random.default_rng(0).normal(0, 0.8, x.shape)
+    assert noise_mm(Frame(depth.astype(np.float32), Camera(500, 500, 50, 50))) == pytest.approx(0.8, rel=0.05)

@@ -73,6 +73,12 @@ def test_a_face_elsewhere_inherits_nothing_even_if_the_matcher_cannot_tell_them_
     assert door.show(1, 5, left=2).show(7, 5, left=50).end() == ["1", None]
 
 
+def test_a_swap_in_place_is_noticed_even_if_the_matcher_fuses_both_faces():
+    door = Door()
+    door.recogniser.method.matcher.fuse = lambda one, other: one | {"mean": 0.9 * one["mean"] + 0.1 * other["mean"]}
+    assert door.show(1, 20).show(2, 20).show(7, 20).end() == ["1", "2", None]
+
+
 def test_no_evidence_crosses_a_break_in_the_stream_and_no_match_comes_late():
     for jump_s in (60, -60):
         door = Door().show(1, 1)

@@ -128,8 +128,11 @@ class Tracker:
             return False
         reach_mm = SWAY_MM + TOP_SPEED_MM_PER_S * (sighting.time_s - self._face_s)
         jumped = bool(np.linalg.norm(pose[:3, 3] - self._pose[:3, 3]) > reach_mm)
-        named = (approach.decided or approach.last.result).person
-        return sighting.restarted or jumped or (named is not None and sighting.result.person not in (None, named))
+        # Where the matcher fuses two people unawares, their evidence soon stops supporting the first one's name.
+        named, result = (approach.decided or approach.last.result).person, sighting.result
+        outranked = bool(result.candidates) and result.candidates[0].person != named
+        disowned = approach.decided is not None and result.outcome is Outcome.UNKNOWN
+        return sighting.restarted or jumped or (named is not None and (outranked or disowned))
 
     def _add(self, approach: _Approach, sighting: Sighting, depth_mm: float) -> list[Decision]:
         earlier, approach.last = approach.last, sighting

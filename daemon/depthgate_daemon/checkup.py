@@ -15,6 +15,7 @@ from depthgate.recogniser import Recogniser
 from depthgate.stages import Face, Zone
 from depthgate_adapters.cameras import camera_provider
 from depthgate_adapters.capture import Capture
+from depthgate_adapters.faces import find_face, misfit_mm
 from depthgate_adapters.formats.images import typical_depth_mm
 from depthgate_daemon.config import Config
 
@@ -30,10 +31,10 @@ OPEN3D_NEEDS = "apt-get install libgl1 libegl1 libx11-6 libusb-1.0-0 libudev1 li
 MIN_FPS = 10.0
 MIN_DISTANCE_MM = 300.0
 MAX_PIXEL_MM = 3.0
-MAX_NOISE_MM = 1.5
+MAX_NOISE_MM = 2.0
 MIN_READINGS = 0.85
 FACE_RADIUS_MM = 45.0
-PATCH_MM = 24.0
+PATCH_PX = 24
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def check_install(config: Config) -> Iterator[Finding]:
         yield Finding("gallery", "ok", str(location))
 
 
-def check_method(config: Config) -> tuple[Finding, Recogniser | None]:
+def check_method(config: Config) -> Finding:
     """Enrol three simulated people, and look for one of them in another scan."""
     from depthgate.simulation.dataset import Plan, simulate
     from depthgate.simulation.heads import load_heads
@@ -85,11 +86,11 @@ def check_method(config: Config) -> tuple[Finding, Recogniser | None]:
             recogniser.enrol(scan.person, [scan.frame])
         result = [recogniser.identify(scan.frame) for scan in scans[1::2]][-1]
     except DepthgateError as error:
-        return Finding(check, "error", str(error), "check the method and model settings"), None
+        return Finding(check, "error", str(error), "check the method and model settings")
     if not result.candidates or result.candidates[0].person != scans[-1].person:
-        return Finding(check, "error", "it did not recognise a simulated person", "check the model file"), recogniser
+        return Finding(check, "error", "it did not recognise a simulated person", "check the model file")
     spent_ms = result.timings_ms["total"]
-    return Finding(check, "ok", f"recognised a simulated person in {spent_ms:.0f} ms", value=spent_ms), recogniser
+    return Finding(check, "ok", f"recognised a simulated person in {spent_ms:.0f} ms", value=spent_ms)
 
 
 @dataclass
@@ -117,7 +118,7 @@ class Sample:
         return sample
 
 
-def check_sensor(sample: Sample, recogniser: Recogniser, zone: Zone) -> Iterator[Finding]:
+def check_sensor(sample: Sample, zone: Zone) -> Iterator[Finding]:
     for error in sample.errors[:3]:
         yield Finding("frames", "error", error)
     frames = [frame for frame in sample.frames if typical_depth_mm(frame) is not None]
@@ -131,8 +132,7 @@ def check_sensor(sample: Sample, recogniser: Recogniser, zone: Zone) -> Iterator
         fps = float(1 / gaps_s[gaps_s > 0].mean())
         advice = "use a USB 3 port and cable, and a mode of 15 frames a second or more (the fps option)"
         yield _judged("frame rate", fps, f"{fps:.1f} frames a second", fps >= MIN_FPS, advice)
-    everywhere = Zone(near_mm=50, far_mm=5000)
-    found = [(f, face) for f in frames if (face := recogniser.method.registration.register(f, everywhere))]
+    found = [(frame, face) for frame in frames if (face := find_face(frame))]
     if found:
         yield Finding("face", "ok", f"in {len(found)} of {len(frames)} frames")
         yield from _check_faces(found, zone)
@@ -140,10 +140,9 @@ def check_sensor(sample: Sample, recogniser: Recogniser, zone: Zone) -> Iterator
         scene_mm = typical_depth_mm(frames[-1]) or 0
         advice = "have someone face the camera from about 0.7 m; it must be upright, at about head height"
         yield Finding("face", "warning", f"in none of the frames; the scene is about {scene_mm:,.0f} mm away", advice)
-        if (noise := noise_mm(frames[-1])) is not None:
-            yield Finding(
-                "noise", "ok", f"{noise:.2f} mm on the scene; only a face can tell if that is low", value=noise
-            )
+        if (noise := scene_noise_mm(frames[-1])) is not None:
+            advice = "aim at a face to judge it: noise grows with distance"
+            yield _judged("noise", noise, f"{noise:.1f} mm on the scene", noise <= MAX_NOISE_MM, advice)
 
 
 def _judged(check: str, value: float, detail: str, good: bool, advice: str) -> Finding:
@@ -166,22 +165,17 @@ def _check_faces(found: list[tuple[Frame, Face]], zone: Zone) -> Iterator[Findin
     readings = float(np.median([np.mean(crop.depth > 0) for crop in crops]))
     advice = "keep sunlight off the face, stand beyond the camera's least distance, and turn its projector on"
     yield _judged("readings", readings, f"on {readings:.0%} of the face", readings >= MIN_READINGS, advice)
-    if noises := [noise for crop in crops if (noise := noise_mm(crop)) is not None]:
-        noise = float(np.median(noises))
-        within_mm = distance * np.sqrt(MAX_NOISE_MM / max(noise, MAX_NOISE_MM))  # it grows with distance squared
-        advice = f"stand within about {within_mm:,.0f} mm, keep sunlight out, or use the camera's high-accuracy preset"
-        yield _judged("noise", noise, f"{noise:.2f} mm on the face", noise <= MAX_NOISE_MM, advice)
+    noise = float(np.median([misfit_mm(face) for _, face in found]))
+    within_mm = distance * np.sqrt(MAX_NOISE_MM / max(noise, MAX_NOISE_MM))  # it grows with distance squared
+    advice = f"stand within about {within_mm:,.0f} mm, keep sunlight out, or use the camera's high-accuracy preset"
+    yield _judged("noise", noise, f"{noise:.1f} mm on the face", noise <= MAX_NOISE_MM, advice)
 
 
-def noise_mm(frame: Frame) -> float | None:
-    """The median, over small whole patches, of the RMS departure from a cubic surface. None without any."""
-    side = max(8, round(PATCH_MM * frame.camera.fx / (typical_depth_mm(frame) or np.inf)))
-    if min(frame.depth.shape) < side:
-        return None
-    patches = np.lib.stride_tricks.sliding_window_view(frame.depth_mm(), (side, side))[:: side // 2, :: side // 2]
-    patches = patches.reshape(-1, side * side).astype(np.float64)
+def scene_noise_mm(frame: Frame) -> float | None:
+    """The median RMS of whole patches about their planes. None without any."""
+    rows, columns = (side // PATCH_PX for side in frame.depth.shape)
+    depth = frame.depth_mm()[: rows * PATCH_PX, : columns * PATCH_PX].astype(np.float64)
+    patches = depth.reshape(rows, PATCH_PX, columns, PATCH_PX).swapaxes(1, 2).reshape(-1, PATCH_PX**2)
     patches = patches[np.isfinite(patches).all(axis=1)]
-    y, x = np.indices((side, side)).reshape(2, -1) / side
-    basis = np.linalg.qr(np.column_stack([x**i * y**j for i in range(4) for j in range(4 - i)]))[0]
-    squares = np.square(patches - patches @ basis @ basis.T).sum(axis=1) / (side * side - basis.shape[1])
-    return float(np.sqrt(np.median(squares))) if len(patches) else None
+    plane = np.linalg.qr(np.vstack([*np.indices((PATCH_PX, PATCH_PX)).reshape(2, -1), np.ones(PATCH_PX**2)]).T)[0]
+    return float(np.median(np.std(patches - patches @ plane @ plane.T, axis=1))) if len(patches) else None

@@ -12,7 +12,6 @@ from typer.testing import CliRunner
 
 from depthgate import Recogniser
 from depthgate.errors import InputError
-from depthgate.frame import Camera, Frame
 from depthgate.simulation.dataset import Plan, Shot, simulate, take
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.people import draw_person
@@ -20,7 +19,7 @@ from depthgate.simulation.sensors import SENSORS
 from depthgate.stages import Zone
 from depthgate_adapters.datasets import open_dataset
 from depthgate_adapters.sources import replay
-from depthgate_daemon.checkup import Sample, check_sensor, noise_mm
+from depthgate_daemon.checkup import Sample, check_sensor
 from depthgate_daemon.cli.main import build_app
 
 SMALL = ("--people", 2, "--probes", 1, "--occluded-share", 1, "--occluder", "hand", "--seed", 5)
@@ -120,15 +119,24 @@ def test_doctor_passes_a_good_install_and_fails_an_unreadable_sensor(people, tmp
     assert "No such file" in run("doctor", "--replay", tmp_path / "a.bag", status=1)[-1]["detail"]
 
 
-def test_doctor_says_what_to_change_about_a_far_slow_noisy_camera(recogniser):
+def test_doctor_says_what_to_change_about_a_far_slow_noisy_camera():
     sensor = replace(SENSORS["stereo"], distance_mm=(1400, 1400))
     scan = take(draw_person(load_heads(), 0, 0), Shot(sensor), np.random.default_rng(0))
-    findings = check_sensor(Sample([scan.frame] * 3, [0, 0.2, 0.4]), recogniser, Zone())
+    findings = check_sensor(Sample([scan.frame] * 3, [0, 0.2, 0.4]), Zone())
     advice = {finding.check: finding.advice for finding in findings if finding.status == "warning"}
     assert "USB 3" in advice["frame rate"] and "stand within 1,341 mm" in advice["distance"] and advice["noise"]
 
 
-def test_noise_is_told_apart_from_shape():
-    y, x = np.mgrid[-50:50, -50:50]
-    depth = 700 + (x**2 + y**2) / 60 + np.random.default_rng(0).normal(0, 0.8, x.shape)
-    assert noise_mm(Frame(depth.astype(np.float32), Camera(500, 500, 50, 50))) == pytest.approx(0.8, rel=0.05)
+@pytest.mark.parametrize("distance_mm", [600, 1000])
+def test_doctor_measures_the_noise_and_not_the_hand(distance_mm):
+    shot = Shot(replace(SENSORS["stereo"], distance_mm=(distance_mm, distance_mm)), occluders=("hand",))
+    scan = take(draw_person(load_heads(), 0, 0), shot, np.random.default_rng(0))
+    *_, noise = check_sensor(Sample([scan.frame]), Zone())
+    assert noise.value == pytest.approx(3.6 * (distance_mm / 1000) ** 2, abs=0.7)
+
+
+def test_doctor_on_a_real_room(test_data):
+    sample = Sample.take(replay(test_data / "recordings/realsense_d435.bag"), live=False)
+    findings = {finding.check: finding for finding in check_sensor(sample, Zone())}
+    assert findings["frame rate"].value == pytest.approx(6, abs=0.1)
+    assert findings["face"].status == "warning" and 4 < findings["noise"].value < 15

@@ -11,7 +11,7 @@ from depthgate.frame import Camera, Frame
 from depthgate.geometry.raster import render
 from depthgate.geometry.rigid import rotation, transform
 from depthgate.geometry.surface import Surface
-from depthgate.geometry.views import Scene
+from depthgate.geometry.views import Scene, mesh_of_grid
 from depthgate.simulation.dataset import Plan, simulate
 from depthgate.simulation.heads import load_heads
 from depthgate_adapters.formats import read_frame
@@ -119,3 +119,15 @@ def test_trying_every_side_of_a_room_finds_no_face(test_data):
     frame = read_frame(test_data / "no-faces" / "capture0001.png")
     points = frame.points_mm()[::3, ::3].reshape(-1, 3)
     assert best_view(Surface(points / 1000)).face is None
+
+
+@pytest.mark.parametrize("upside_down", [False, True])
+def test_a_masked_simulated_face_is_not_turned_on_its_head(upside_down):
+    """Upside down, a mask can pass for a forehead."""
+    plan = Plan(people=6, probes=1, gallery=0, occluders=("mask", "scarf"), occluded_share=1, seed=11)
+    signs = HALF_TURN * ((-1, -1, 1) if upside_down else 1)
+    for scan in simulate(load_heads(), plan):
+        nose = scan.truth.landmarks_mm["nose_tip"]
+        grid = (scan.frame.crop_around(nose, 130).points_mm() - nose) * signs
+        view = best_view(Surface(grid.reshape(-1, 3), mesh_of_grid(grid, 12)))
+        assert np.linalg.norm(transform(view.frame.to_input, view.face.nose_mm)) < 15

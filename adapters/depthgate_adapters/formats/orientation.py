@@ -6,7 +6,7 @@ tried, so a face is never mirrored.
 
 import itertools
 from dataclasses import dataclass
-from functools import cache
+from functools import reduce
 
 import numpy as np
 
@@ -16,19 +16,21 @@ from depthgate.frame import Frame
 from depthgate.geometry.rigid import angle_between_deg, transform
 from depthgate.geometry.surface import Surface
 from depthgate.geometry.views import Scene
-from depthgate.methods import load_method
-from depthgate.stages import Face, Method, Zone
+from depthgate.stages import Face
+from depthgate_adapters.faces import find_face, misfit_mm
 
 EXTENT_RANGE_MM = (100.0, 12_000.0)
 """From a tightly cropped face to a hall."""
 UNITS_MM = (1.0, 10.0, 1000.0)
 Y_DOWN, Y_UP = np.eye(3), np.diag([1.0, -1.0, -1.0])
 """A turn's rows are the camera's right, down and forward on the file's axes. These two are the conventions."""
-SEARCH_ZONE = Zone(far_mm=5000.0)
+UPSIDE_DOWN = np.diag([-1.0, -1.0, 1.0])
 FACE_RANGE_MM = (500.0, 1600.0)
-CLEAR = 0.7
-"""With this much of an upright face in view, there is no need to look further."""
-UPRIGHT_DEG = 25.0
+CLEAR = 0.4
+"""With less than this much of a face covered, other sides of the scan need no look."""
+LESS_LIKELY = 1.15
+"""How much better a view must fit than a likelier one."""
+FRONTAL_DEG = 25.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +41,13 @@ class View:
     face: Face | None = None
 
     @property
-    def turned_deg(self) -> float:
-        return 180.0 if self.face is None else angle_between_deg(self.face.pose, np.eye(4))
+    def doubt(self) -> float:
+        """The finder can take an upside-down or covered head for a face, but the fit is then about twice as rough."""
+        return np.inf if self.face is None else misfit_mm(self.face) * (1 + self.face.occluded / 2)
 
     @property
-    def merit(self) -> float:
-        return -1.0 if self.face is None else 1 - self.face.occluded - self.turned_deg / 360
+    def seen(self) -> float:
+        return 0.0 if self.face is None else float(np.nanmean(self.face.layers["visible"]))
 
 
 def best_view(surface: Surface) -> View:
@@ -55,22 +58,22 @@ def best_view(surface: Surface) -> View:
         in_range = [unit for unit in units if scene.seen_from_origin(turn, unit)]
         own = [View(frame, unit) for unit in in_range if (frame := scene.own_view(turn, unit))]
         if own:
-            return own[0] if len(own) == 1 else max((_looked_at(v.frame, v.unit_mm) for v in own), key=_merit)
+            return own[0] if len(own) == 1 else reduce(_better, (_looked_at(v.frame, v.unit_mm) for v in own))
     best = None
     for rank, unit in itertools.product((0, 1), units):
-        for turn in _turns(scene, unit)[rank]:
-            view = _looked_at(scene.view(turn, unit), unit)
-            best = view if best is None else max(best, view, key=_merit)
-            if best.merit > CLEAR:
-                return _improved(scene, best)
-        if best is not None and best.merit > CLEAR / 3:
+        for turns in _turns(scene, unit)[rank]:
+            views = [_looked_at(scene.view(turn, unit), unit) for turn in turns]
+            best = reduce(_better, views if best is None else [best, *views])
+            if best.face is not None and best.face.occluded < CLEAR:
+                break
+        if best is not None and best.face is not None:
             break
     assert best is not None
     return _improved(scene, best)
 
 
-def _merit(view: View) -> float:
-    return view.merit
+def _better(likelier: View, other: View) -> View:
+    return other if other.doubt * LESS_LIKELY < likelier.doubt else likelier
 
 
 def _units(scene: Scene) -> list[float]:
@@ -81,38 +84,23 @@ def _units(scene: Scene) -> list[float]:
     return units
 
 
-@cache
-def _quarter_turns() -> list[Array]:
-    """All 24, starting with those that look along z with y up or down."""
-    axes = np.vstack([np.eye(3), -np.eye(3)])
-    turns = [np.array([np.cross(down, ahead), down, ahead]) for down in axes for ahead in axes if not down @ ahead]
-    conventions = [Y_UP, Y_DOWN]
-    return conventions + sorted(
-        (turn for turn in turns if not any(np.array_equal(turn, known) for known in conventions)),
-        key=lambda turn: (-abs(turn[1, 1] * turn[2, 2]), turn[1, 2] != -1, -abs(turn[1, 1])),
-    )
-
-
-def _turns(scene: Scene, unit_mm: float) -> tuple[list[Array], list[Array]]:
-    """The likely turns, likeliest first, and the unlikely."""
-    turns = _quarter_turns()
-    if scene.grid is not None and (steps := scene.grid_steps()) is not None:
-        # A range image was taken along its normal, most likely upright and with its top row first.
-        turns = sorted(turns, key=lambda turn: -np.sum(turn[:2] * steps))
-        turns = [turn for turn in turns if turn[2] @ turns[0][2]]
-        return turns[:1], turns[1:]
-    return sorted(turns[:4], key=lambda turn: not scene.seen_from_origin(turn, unit_mm)), turns[4:]
-
-
-@cache
-def _finder() -> Method:
-    return load_method()
+def _turns(scene: Scene, unit_mm: float) -> tuple[list[list[Array]], list[list[Array]]]:
+    """The likely turns and the unlikely, in order. Each comes with its upside-down twin, to be judged together."""
+    x, y, z = np.eye(3)
+    z_up = [(-z, y), (-z, -y), (-z, x), (-z, -x)]
+    sideways = [(-y, x), (-y, -x), (x, -z), (x, z), (x, y), (x, -y)]
+    others = [np.array([np.cross(down, ahead), down, ahead]) for down, ahead in z_up + sideways]
+    usual = sorted([Y_UP, Y_DOWN], key=lambda turn: not scene.seen_from_origin(turn, unit_mm))
+    pairs = [[turn, UPSIDE_DOWN @ turn] for turn in usual + others]
+    if scene.grid is None or (steps := scene.grid_steps()) is None:
+        return pairs[:2], pairs[2:]
+    # A range image was taken along its normal, most likely upright and with its top row first.
+    likeliest = max(itertools.chain(*pairs), key=lambda turn: np.sum(turn[:2] * steps))
+    return [[likeliest]], [pair for pair in pairs if pair[0][2] @ likeliest[2]]
 
 
 def _looked_at(frame: Frame, unit_mm: float) -> View:
-    method = _finder()
-    face = method.registration.register(frame, SEARCH_ZONE)
-    return View(frame, unit_mm, face if face is None or method.occlusion is None else method.occlusion.mask(face))
+    return View(frame, unit_mm, find_face(frame))
 
 
 def _improved(scene: Scene, view: View) -> View:
@@ -127,7 +115,9 @@ def _improved(scene: Scene, view: View) -> View:
         turn = np.array([right, np.cross(ahead, right), ahead]) @ to_input[:3, :3].T
         nearer = _looked_at(scene.close_up(turn, view.unit_mm, nose_mm), view.unit_mm)
         view = view if nearer.face is None else nearer
-    if view.face is not None and scene.grid is None and view.turned_deg > UPRIGHT_DEG:
+    assert view.face is not None
+    if scene.grid is None and angle_between_deg(view.face.pose, np.eye(4)) > FRONTAL_DEG:
         turn = (view.frame.to_input @ view.face.pose)[:3, :3].T
-        view = max(view, _looked_at(scene.close_up(turn, view.unit_mm, nose_mm), view.unit_mm), key=_merit)
+        frontal = _looked_at(scene.close_up(turn, view.unit_mm, nose_mm), view.unit_mm)
+        view = frontal if frontal.seen > view.seen + 0.05 else view
     return view

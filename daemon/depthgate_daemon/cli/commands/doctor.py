@@ -48,14 +48,12 @@ def doctor(
     settings = load_config(config, gallery=gallery, method=method, model=model)
     sensors = streams.chosen_sensors(settings, name, camera, camera_options, replay, topic)
     broken = _report("install", checkup.check_install(settings), as_json)
-    finding, recogniser = checkup.check_method(settings)
-    broken |= _report("recognition", [finding], as_json)
-    for sensor in sensors if recogniser else ():
-        assert recogniser is not None
+    broken |= _report("recognition", [checkup.check_method(settings)], as_json)
+    for sensor in sensors:
         with closing(streams.captures_of(sensor)) as captures:
             sample = checkup.Sample.take(islice(captures, frames), live=sensor.camera is not None)
         zone = Zone(**sensor.zone.model_dump())
-        broken |= _report(f"sensor {sensor.name}", checkup.check_sensor(sample, recogniser, zone), as_json)
+        broken |= _report(f"sensor {sensor.name}", checkup.check_sensor(sample, zone), as_json)
     if not sensors:
         output.note("no sensor was checked; name one with --camera or --replay")
     raise typer.Exit(broken)

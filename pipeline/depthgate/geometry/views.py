@@ -7,7 +7,7 @@ from depthgate.errors import InputError
 from depthgate.frame import FOCAL_RANGE_PX, Camera, Frame
 from depthgate.geometry.raster import NEAREST_MM, grid_triangles, render
 from depthgate.geometry.rigid import compose, invert, transform
-from depthgate.geometry.splat import disc_radii, splat
+from depthgate.geometry.splat import Discs, splat
 from depthgate.geometry.surface import Surface
 
 MIN_POINTS = 100
@@ -38,7 +38,8 @@ class Scene:
         if (count := int(valid.sum())) < MIN_POINTS:
             raise InputError(f"the scan is empty or nearly so: it has {count} valid points, and needs {MIN_POINTS}")
         points[~valid] = np.nan
-        self.grid, self.points, self._triangles, self._radii = surface.grid, points, surface.triangles, None
+        self.grid, self.points, self._triangles = surface.grid, points, surface.triangles
+        self._discs: Discs | None = None
         self._sampled = np.random.default_rng(0).choice(np.flatnonzero(valid), SAMPLE_POINTS)
         self.sample = points[self._sampled]
         low, high = np.percentile(self.sample, [1, 99], axis=0)
@@ -53,8 +54,8 @@ class Scene:
             self.grid, points = None, points[valid]
             if _has_repeats(points):
                 points = np.unique(points, axis=0)
-            self.points, self._radii = disc_radii(points)
-            self.spacing = float(np.median(self._radii)) / 1.5
+            self._discs = Discs.around(points)
+            self.points, self.spacing = self._discs.points, float(np.median(self._discs.radii)) / 1.5
 
     def grid_steps(self) -> Array | None:
         """The usual step to the next column, and to the next row. None if the points are not a range image."""
@@ -119,8 +120,8 @@ class Scene:
         camera = Camera(focal, focal, *(-window[0] * focal).tolist())
         columns, rows = np.ceil(span * focal + 1).astype(int).tolist()
         points = transform(to_camera, self.points * unit_mm)
-        if self._radii is not None:
-            depth = splat(points, self._radii * unit_mm, camera, (rows, columns))
+        if self._discs is not None:
+            depth = splat(points, self._discs.radii * unit_mm, self._discs.opaque, camera, (rows, columns))
         else:
             if self._triangles is None:
                 assert self.grid is not None

@@ -68,6 +68,12 @@ class Frame:
         if self.to_input.shape != (4, 4) or not np.isfinite(self.to_input).all():
             raise InputError("to_input must be a finite 4 x 4 matrix")
 
+    def for_loops(self) -> tuple[Array, float, Array]:
+        """Depth, unit and camera, always of the same types, so that compiled code is not compiled again."""
+        depth = np.ascontiguousarray(self.depth).view()
+        depth.flags.writeable = False
+        return depth, float(self.unit_mm), self.camera.as_array()
+
     def depth_mm(self) -> Array:
         """Float32 millimetres, NaN where there is no reading."""
         depth = self.depth * np.float32(self.unit_mm)

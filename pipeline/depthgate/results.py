@@ -1,6 +1,6 @@
 """What the pipeline says about a scan or an approach."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -37,7 +37,8 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, for JSON or msgpack."""
-        return asdict(self) | {"outcome": self.outcome.value}
+        candidates = [dict(vars(candidate)) for candidate in self.candidates]
+        return vars(self) | {"outcome": self.outcome.value, "candidates": candidates, "timings_ms": {**self.timings_ms}}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Result":

@@ -33,11 +33,15 @@ def angle_between_deg(a: Array, b: Array) -> float:
     return float(np.degrees(np.arccos(np.clip((np.sum(a[:3, :3] * b[:3, :3]) - 1) / 2, -1, 1))))
 
 
+def nearest_rotation(matrix: Array) -> Array:
+    u, _, vt = np.linalg.svd(matrix)
+    u[:, 2] *= np.sign(np.linalg.det(u @ vt))
+    return u @ vt
+
+
 def fit_rigid(source: Array, target: Array, weights: Array | None = None) -> Array:
     """The pose, never a mirror, that takes `source` nearest to `target` by weighted least squares."""
     weights = np.full(len(source), 1 / len(source)) if weights is None else weights / weights.sum()
     source_mean, target_mean = weights @ source, weights @ target
-    u, _, vt = np.linalg.svd(((target - target_mean).T * weights) @ (source - source_mean))
-    u[:, 2] *= np.sign(np.linalg.det(u @ vt))
-    turn = u @ vt
+    turn = nearest_rotation(((target - target_mean).T * weights) @ (source - source_mean))
     return compose(turn, target_mean - turn @ source_mean)

@@ -1,7 +1,8 @@
 """Methods by name: the built-in ones, and those that other packages add under the `depthgate.methods` entry point.
 
 Each is a module (or any object) with `load(model: Path | None) -> Method` and, if it can be trained,
-`train(scans: Iterable[Scan], out: Path, progress: Progress) -> None`.
+`train(scans: Iterable[Scan], out: Path, progress: Progress) -> None`. Options in the name, as in
+`thesis:occlusion=gmm`, reach both as keyword strings.
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from depthgate.errors import ModelError
+from depthgate.matching.plugins import plugin_matchers, with_matcher
 from depthgate.stages import Method
 
 BUILT_IN = ("default", "thesis", "parts", "rcm")
@@ -28,6 +30,19 @@ def method_provider(name: str) -> Any:
     return plugins[name].load()
 
 
+def split_name(name: str) -> tuple[str, dict[str, str]]:
+    """`thesis:occlusion=gmm,fusion=sum` as the method's own name and its options."""
+    base, _, rest = name.partition(":")
+    pairs = [option.partition("=") for option in rest.split(",") if option.strip()]
+    if not all(equals for _, equals, _ in pairs):
+        raise ModelError(f"write a method's options as NAME:KEY=VALUE,KEY=VALUE, not as {name!r}")
+    return base.strip().lower(), {key.strip(): value.strip() for key, _, value in pairs}
+
+
 def load_method(name: str = "default", model: Path | None = None) -> Method:
     """The named method, with its packaged model unless a model file is given."""
-    return method_provider(name).load(model)
+    base, options = split_name(name)
+    if options.get("matcher") in plugin_matchers():
+        matcher = options.pop("matcher")
+        return with_matcher(method_provider(base).load(model, **options), matcher)
+    return method_provider(base).load(model, **options)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from depthgate.errors import InputError
+from depthgate.geometry.rigid import compose, rotation
 from depthgate.scan import Scan
 from depthgate.simulation import scenery
 from depthgate.simulation.meshes import Random
 from depthgate.simulation.people import EXPRESSIONS, Person, Population, draw_person
-from depthgate.simulation.scene import OCCLUDERS, dress, facing_camera, view_scene
+from depthgate.simulation.scene import OCCLUDERS, Occluder, dress, facing_camera, view_scene
 from depthgate.simulation.sensors import SENSORS, Sensor
 
 MAX_OCCLUDED = 0.8
@@ -24,7 +25,7 @@ class Shot:
 
     sensor: Sensor
     expression: str = "neutral"
-    occluders: tuple[str, ...] = ()
+    occluders: tuple[str | Occluder, ...] = ()
     angles_deg: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """Yaw, pitch and roll, from looking into the camera."""
     whole_frame: bool = False
@@ -33,7 +34,7 @@ class Shot:
     @property
     def condition(self) -> str:
         if self.occluders:
-            return "+".join(self.occluders)
+            return "+".join(name if isinstance(name, str) else "other" for name in self.occluders)
         if max(map(abs, self.angles_deg[:2])) > 20:
             return "pose"
         return "neutral" if self.expression == "neutral" else "expression"
@@ -77,7 +78,16 @@ def person_name(number: int) -> str:
 
 
 def take(person: Person, shot: Shot, rng: Random, name: str = "", role: str = "probe") -> Scan:
-    """One scan. An occluder is placed again until it covers some of the face, but not too much."""
+    return next(film(person, shot, rng, name, role))
+
+
+def film(
+    person: Person, shot: Shot, rng: Random, name: str = "", role: str = "probe", sway: float = 1.0
+) -> Iterator[Scan]:
+    """Scans without end, in which the head sways but the expression and the occluder stay.
+
+    An occluder is placed again until it covers some of the face, but not too much.
+    """
     camera, (rows, columns) = shot.sensor.camera, shot.sensor.shape
     distance = rng.uniform(*shot.sensor.distance_mm)
     leeway = np.maximum(np.array([columns, rows]) / 2 * distance / camera.fx - 150, 0) * 0.6
@@ -86,10 +96,15 @@ def take(person: Person, shot: Shot, rng: Random, name: str = "", role: str = "p
     sensor = shot.sensor if shot.whole_frame else shot.sensor.window(position, WINDOW_RADIUS_MM)
     room = scenery.room(position + np.array([0, 0, 250]), rng, 8 if shot.whole_frame else 1)
     for _ in range(20):
-        view = view_scene([(dress(person, rng, shot.expression, shot.occluders), pose)], sensor, [room])
+        figure = dress(person, rng, shot.expression, shot.occluders)
+        view = view_scene([(figure, pose)], sensor, [room])
         if not shot.occluders or MIN_OCCLUDED <= (view.truth.occluded or 0) <= MAX_OCCLUDED:
             break
-    return Scan(view.captured(sensor, rng), name, role, shot.condition, view.truth)
+    while True:
+        yield Scan(view.captured(sensor, rng), name, role, shot.condition, view.truth)
+        if sway:
+            swayed = compose(rotation(*rng.normal(0, (4 * sway, 3 * sway, 1.5 * sway))), rng.normal(0, 8 * sway, 3))
+            view = view_scene([(figure, pose @ swayed)], sensor, [room])
 
 
 def planned_shot(plan: Plan, number: int, rng: Random) -> Shot:

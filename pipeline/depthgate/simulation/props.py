@@ -56,7 +56,7 @@ def photograph(rng: Random) -> Mesh:
     return sheet(np.stack([x, y, bend + crease], axis=-1))
 
 
-def _held_before(form: Form, thing: Mesh, turn: Array, rng: Random) -> Mesh:
+def held_before(form: Form, thing: Mesh, turn: Array, rng: Random) -> Mesh:
     """Turned, put over some part of the face, and brought up to it until it touches or nearly so."""
     thing = thing.moved(compose(turn, (rng.normal(0, 35), rng.normal(30, 40), 0)))
 
@@ -73,11 +73,11 @@ def _held_before(form: Form, thing: Mesh, turn: Array, rng: Random) -> Mesh:
 
 def hands(form: Form, rng: Random) -> list[Mesh]:
     turns = [rotation(*rng.normal(0, (18, 12, 50))) for _ in range(1 if rng.random() < 0.85 else 2)]
-    return [_held_before(form, hand_shape(rng), turn, rng) for turn in turns]
+    return [held_before(form, hand_shape(rng), turn, rng) for turn in turns]
 
 
 def held_object(form: Form, rng: Random) -> list[Mesh]:
-    thing = _held_before(form, object_shape(rng), rotation(*rng.normal(0, (20, 20, 55))), rng)
+    thing = held_before(form, object_shape(rng), rotation(*rng.normal(0, (20, 20, 55))), rng)
     if rng.random() < 0.5:
         return [thing]
     side = rng.choice([-1, 1])

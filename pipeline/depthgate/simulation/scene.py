@@ -15,7 +15,8 @@ from depthgate.simulation.meshes import Material, Mesh, Random
 from depthgate.simulation.people import Person
 from depthgate.simulation.sensors import Sensor
 
-OCCLUDERS: dict[str, Callable[[shells.Form, Random], list[Mesh]]] = {
+Occluder = Callable[[shells.Form, Random], list[Mesh]]
+OCCLUDERS: dict[str, Occluder] = {
     "hand": props.hands,
     "scarf": shells.scarf,
     "hat": shells.hat,
@@ -48,11 +49,12 @@ class View:
         return sensor.capture(self.depth_mm, self.materials, rng)
 
 
-def dress(person: Person, rng: Random, expression: str = "neutral", occluders: Sequence[str] = ()) -> Figure:
+def dress(person: Person, rng: Random, expression: str = "neutral", occluders: Sequence[str | Occluder] = ()) -> Figure:
     head = Mesh(person.wearing(expression, rng), person.population.triangles, Material.HEAD)
     form = shells.Form(head)
     covers = shells.hair(form, np.random.default_rng(person.hair_seed), rng)
-    covers += [mesh for name in occluders for mesh in OCCLUDERS[name](form, rng)]
+    for occluder in occluders:
+        covers += (OCCLUDERS[occluder] if isinstance(occluder, str) else occluder)(form, rng)
     return Figure(person, head, covers, int(rng.integers(1 << 31)))
 
 

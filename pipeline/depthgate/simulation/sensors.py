@@ -35,6 +35,8 @@ class Sensor:
     """The depth step at one metre that whole steps of disparity cause."""
     flying_pixels: bool = False
     spikes: float = 0.0
+    streaks: float = 0.0
+    """Noise that whole rows share, as a share of the rest."""
 
     def window(self, centre_mm: Array, radius_mm: float) -> "Sensor":
         """The same sensor cut to the pixels around a point, which is much quicker to simulate."""
@@ -44,7 +46,7 @@ class Sensor:
 
     def varied(self, rng: Random) -> "Sensor":
         """Another make of the same kind, for training."""
-        focal, noise, grain, blur, bend = np.exp(rng.normal(0, (0.15, 0.35, 0.25, 0.3, 0.4)))
+        focal, noise, grain, blur, bend = np.exp(rng.normal(0, (0.15, 0.35, 0.3, 0.3, 0.45)))
         return replace(
             self,
             camera=replace(self.camera, fx=self.camera.fx * focal, fy=self.camera.fy * focal),
@@ -54,6 +56,7 @@ class Sensor:
             bend_mm=self.bend_mm * bend,
             grazing_deg=min(self.grazing_deg + rng.normal(0, 5), 89),
             hair_loss=self.hair_loss * rng.uniform(0, 2),
+            streaks=rng.choice([0, rng.uniform(0, 0.5)]),
             baseline_mm=self.baseline_mm * rng.uniform(-1.2, 1.2),
         )
 
@@ -77,6 +80,8 @@ class Sensor:
         measured = measured + self.bend_mm * self._bend(depth, slope, rng)
         rms = (self.noise_mm[0] + self.noise_mm[1] * (depth / 1000) ** 2) * (1 + 0.2 * np.minimum(slope, 4) + on_hair)
         measured += rms * _grain(self.shape, self.grain_px, rng)
+        if self.streaks:
+            measured += rms * self.streaks * _grain((self.shape[0], 1), self.grain_px, rng)
         spikes = rng.integers(depth.size, size=int(self.spikes * depth.size))
         measured.flat[spikes] += rng.normal(0, 20, len(spikes))
         if self.step_mm:

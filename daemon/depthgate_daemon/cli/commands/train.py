@@ -1,0 +1,104 @@
+"""`depthgate train`: make a method's model from the simulator, from labelled scans, or from both."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from depthgate.errors import InputError, ModelError
+from depthgate_daemon.cli import output
+from depthgate_daemon.cli.options import Json, MethodName
+
+if TYPE_CHECKING:
+    from depthgate.methods import Progress
+    from depthgate.scan import Scan
+    from depthgate_adapters.datasets import Entry
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(train)
+
+
+def train(
+    dataset: Annotated[Path | None, typer.Argument(help="Labelled scans. Without them, the simulator is used.")] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")] = Path("model.npz"),
+    method: MethodName = None,
+    simulate: Annotated[bool, typer.Option("--simulate", help="Use the simulator as well as the dataset.")] = False,
+    head_model: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="ICT-FaceKit, packed or checked out. [default: packaged heads]")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="PART", help="Retrain just shape, finder, inspector or matcher.")
+    ] = None,
+    effort: Annotated[float, typer.Option(min=0.0001, max=4, help="Scales the examples and the steps.")] = 1.0,
+    seed: Annotated[int, typer.Option(min=0)] = 1_000_000,
+    jobs: Annotated[int, typer.Option(min=0, help="Processes that simulate; 0 is one for each core.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Train a model, to be used with --model.
+
+    \b
+    depthgate train site-scans/ --out site.npz
+    depthgate train --head-model ICT-FaceKit/ --out full.npz
+    depthgate train --method thesis BosphorusDB/ --out thesis.npz
+    """
+    import joblib
+
+    from depthgate.methods import load_method, method_provider, split_name
+
+    name, options = split_name(method or "default")
+    provider, simulate = method_provider(name), simulate or dataset is None
+    if out.exists() or not out.parent.is_dir():
+        raise InputError(f"{out}: {'it exists already' if out.exists() else 'there is no such folder'}; change --out")
+    if not hasattr(provider, "train"):
+        raise ModelError(f"method {name} cannot be trained")
+    if (only and name != "default") or ((only or head_model) and not simulate):
+        raise InputError("--only is for the default method, and both it and --head-model need --simulate")
+    entries = None if dataset is None else _training_entries(dataset)
+    with output.progress() as progress, joblib.parallel_config(n_jobs=jobs or -1):
+        scans = None if entries is None else _read(entries, progress)
+        if name == "default":
+            from depthgate.training.default.plan import PARTS, Recipe
+
+            recipe = Recipe((only or PARTS) if simulate else (), head_model, effort, seed)
+            provider.train(scans, out, progress, recipe=recipe, **options)
+        else:
+            simulated = _simulated(head_model, effort, seed, progress) if simulate else ()
+            provider.train(chain(scans or (), simulated), out, progress, **options)
+    trained = load_method(method or "default", out)
+    if as_json:
+        output.emit({"type": "model", "path": str(out), "method": trained.name, "version": trained.version})
+    else:
+        output.say(f"Wrote {out}. Use it with --model; galleries rebuild their templates by themselves.")
+
+
+def _training_entries(path: Path) -> list["Entry"]:
+    from depthgate_adapters.datasets import open_dataset
+
+    dataset = open_dataset(path)
+    output.note(dataset.summary())
+    if marked := [entry for entry in dataset.entries if entry.role == "train"]:
+        return marked
+    output.note("No scan has the role `train`, so all are used. Do not measure this model on the same people.")
+    return dataset.entries
+
+
+def _read(entries: list["Entry"], progress: "Progress") -> Iterator["Scan"]:
+    for done, entry in enumerate(entries, 1):
+        try:
+            yield entry.load()
+        except InputError as error:
+            output.complain(f"{error}; left out")
+        progress("reading scans", done, len(entries))
+
+
+def _simulated(head_model: Path | None, effort: float, seed: int, progress: "Progress") -> Iterator["Scan"]:
+    from depthgate.simulation.dataset import Plan, simulate
+    from depthgate.simulation.heads import load_heads
+
+    plan = Plan(max(round(300 * effort), 20), 7, sensors=("laser", "tof"), occluded_share=0.25, seed=seed)
+    for done, scan in enumerate(simulate(load_heads(head_model), plan), 1):
+        yield scan
+        progress("simulating scans", done, plan.scans)

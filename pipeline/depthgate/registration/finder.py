@@ -1,0 +1,46 @@
+"""Coarse pose from a net. Every patch of bare face votes for the pose, so no one feature, the nose included, is needed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from depthgate.arrays import Array
+from depthgate.geometry.rigid import compose, nearest_rotation
+from depthgate.models.net import Net
+from depthgate.registration.windows import PIXEL_MM, SIZE, Window
+
+SKIN_CELLS, VOTE_CELLS = SIZE // 2, SIZE // 4
+_LEAST_SKIN_MM2 = 1200.0
+_AGREEMENT_MM = 45.0
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    pose: Array
+    window: Window
+    skin: Array
+    """The chance that each 10 mm cell of the window shows bare face."""
+
+    def skin_at(self, points_mm: Array) -> Array:
+        cells = self.window.locate(points_mm)[:, :2] / (2 * PIXEL_MM) + SKIN_CELLS / 2
+        columns, rows = np.clip(cells, 0, SKIN_CELLS - 1).astype(int).T
+        return self.skin[rows, columns]
+
+
+class Finder:
+    def __init__(self, onnx: Array) -> None:
+        self._net = Net(onnx)
+
+    def sight(self, window: Window, least_skin_mm2: float = _LEAST_SKIN_MM2) -> Sighting | None:
+        """The most evident face in the window."""
+        skin, weights, votes = self._net(window.relief_mm)
+        if skin.sum() * (2 * PIXEL_MM) ** 2 < least_skin_mm2:
+            return None
+        weights, votes = weights.ravel(), votes.reshape(len(votes), -1)
+        agree = np.abs(votes[:2] - votes[:2, weights.argmax(), None]).max(axis=0) < _AGREEMENT_MM
+        vote = votes[:, agree].astype(float) @ weights[agree] / weights[agree].sum()
+        return Sighting(
+            compose(window.pose[:3, :3] @ nearest_rotation(vote[3:].reshape(3, 3)), window.place(vote[:3])),
+            window,
+            skin,
+        )

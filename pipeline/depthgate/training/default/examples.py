@@ -1,0 +1,104 @@
+"""What each net learns from, made from one seed at a time so that the work can be spread over processes."""
+
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from depthgate.arrays import Array, Arrays
+from depthgate.frame import Frame
+from depthgate.geometry.grid import GRID_X_MM, GRID_Y_MM
+from depthgate.geometry.rigid import angle_between_deg, transform
+from depthgate.occlusion.learned import inspector_input
+from depthgate.registration.finder import SKIN_CELLS, Finder
+from depthgate.registration.learned import final_fit, first_fit
+from depthgate.registration.shape_fit import Fit, Patch, ShapeModel
+from depthgate.registration.windows import MISSING_MM, Window, likely_windows, window_at
+from depthgate.scan import Truth
+from depthgate.simulation.meshes import Random
+from depthgate.simulation.people import Population
+from depthgate.stages import Zone
+from depthgate.training.default.scenes import any_figure, any_person, any_sensor, face_scene, faceless_scene
+
+_FACELESS_SHARE = 0.25
+_MOST_OCCLUDED = 0.88
+
+
+def _any_face(population: Population, rng: Random, radius_mm: float) -> tuple[Frame, Truth]:
+    while True:
+        angles = np.clip(rng.normal(0, (28, 15, 12)), (-75, -45, -45), (75, 45, 45))
+        frame, truth = face_scene(any_figure(any_person(population, rng), rng), any_sensor(rng), angles, rng, radius_mm)
+        if (truth.occluded or 0) < _MOST_OCCLUDED:
+            return frame, truth
+
+
+def finder_examples(population: Population, rng: Random) -> list[Arrays]:
+    """Windows of one scene, each with its bare face and, where there is one, that face's pose."""
+    if rng.random() < _FACELESS_SHARE:
+        frame, place = faceless_scene(population, rng, 260)
+        windows = [window_at(frame, place + rng.normal(0, 30, 3)), *islice(likely_windows(frame, Zone()), 3)]
+        return [_finder_example(window, np.zeros((SKIN_CELLS, SKIN_CELLS)), np.eye(4)) for window in windows]
+    frame, truth = _any_face(population, rng, rng.choice([125, 170, 240]))
+    assert truth.pose is not None and truth.skin is not None
+    place = truth.pose[:3, 3]
+    aims = [(place + rng.normal(0, (mm, mm, 0))) * np.exp(rng.normal(0, mm / 400)) for mm in (15, 35, 55)]
+    skin_only, examples = replace(frame, depth=frame.depth * truth.skin), []
+    for window in [*(window_at(frame, aim) for aim in aims), *islice(likely_windows(frame, Zone()), 1)]:
+        skin = window_at(skin_only, window.place(np.zeros(3))).relief_mm < MISSING_MM
+        examples.append(_finder_example(window, skin.reshape(SKIN_CELLS, 2, SKIN_CELLS, 2).mean((1, 3)), truth.pose))
+    return examples
+
+
+def _finder_example(window: Window, skin: Array, pose: Array) -> Arrays:
+    origin = window.locate(pose[:3, 3]) if skin.any() else np.zeros(3)
+    return {
+        "image": window.relief_mm.astype(np.float16),
+        "skin": skin.astype(np.float16),
+        "vote": np.append(origin, window.pose[:3, :3].T @ pose[:3, :3]).astype(np.float32),
+    }
+
+
+def inspector_examples(population: Population, finder: Finder, shape: ShapeModel, rng: Random) -> list[Arrays]:
+    """Fits to one scene, as the inspector will meet them: before and after the final fit, right and wrong."""
+    if rng.random() < _FACELESS_SHARE:
+        (frame, place), truth = faceless_scene(population, rng, 200), Truth()
+    else:
+        frame, truth = _any_face(population, rng, 150)
+        assert truth.pose is not None
+        place = truth.pose[:3, 3]
+    examples = []
+    for aim in place + rng.normal(0, 20, (2, 3)):
+        sighting = finder.sight(window_at(frame, aim), least_skin_mm2=0)
+        if sighting is None or not sighting.pose[2, 3] > 100:
+            continue
+        if truth.pose is None:  # as if the finder had been fooled
+            sighting = replace(sighting, skin=sighting.skin / sighting.skin.max() + rng.choice([0, 0.5]))
+        fit, patch = first_fit(shape, frame, sighting)
+        example = _inspector_example(shape, fit, patch, frame, truth)
+        if examples and truth.pose is not None:
+            fit = final_fit(shape, fit, patch, np.where(example["labels"][0], 1, sighting.skin.mean()))
+            example = _inspector_example(shape, fit, patch, frame, truth)
+        examples.append(example)
+    return examples
+
+
+def cell_labels(frame: Frame, truth: Truth, pose: Array, layers: Arrays) -> Array:
+    """For each cell of a fitted face, whether the camera saw the bare head there, and whether it saw an occluder."""
+    if truth.occluder is None:
+        return np.zeros((2, *GRID_X_MM.shape), bool)
+    points = transform(pose, np.stack([GRID_X_MM, GRID_Y_MM, layers["fitted"]], axis=-1))
+    pixels = np.clip(np.nan_to_num(frame.camera.project(points)).round(), 0, np.array(frame.depth.shape[::-1]) - 1)
+    covered = truth.occluder[pixels[..., 1].astype(int), pixels[..., 0].astype(int)]
+    return np.stack([~covered & (np.abs(layers["surface"] - layers["fitted"]) < 25), covered])
+
+
+def _inspector_example(shape: ShapeModel, fit: Fit, patch: Patch, frame: Frame, truth: Truth) -> Arrays:
+    layers, is_face = shape.resample(fit, patch), 0.0
+    if truth.pose is not None:
+        error = max(float(np.linalg.norm(fit.pose[:3, 3] - truth.pose[:3, 3])), angle_between_deg(fit.pose, truth.pose))
+        is_face = float(np.clip((22 - error) / 8, 0, 1))
+    return {
+        "image": inspector_input(layers).astype(np.float16),
+        "labels": cell_labels(frame, truth, fit.pose, layers),
+        "is_face": np.array(is_face, np.float32),
+    }

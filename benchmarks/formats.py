@@ -98,7 +98,9 @@ def main():
             path = Path(folder, name)
             (ours, theirs), (whole,) = least_ms([parse_scan, plain], path), least_ms([read_frame], path)
             size = path.stat().st_size / 1e6
-            print(f"| {name} | {size:.1f} | {ours:.3g} | {theirs:.3g} ({way}) | {ours / theirs:.2f} | {whole:.3g} |")
+            print(
+                f"| {name} | {size:.1f} | {ours:.3g} | {float(f'{theirs:.3g}'):g} ({way}) | {ours / theirs:.2f} | {whole:.3g} |"
+            )
 
 
 if __name__ == "__main__":

@@ -97,10 +97,8 @@ def main():
         for name, way, plain in write_files(Path(folder)):
             path = Path(folder, name)
             (ours, theirs), (whole,) = least_ms([parse_scan, plain], path), least_ms([read_frame], path)
-            size = path.stat().st_size / 1e6
-            print(
-                f"| {name} | {size:.1f} | {ours:.3g} | {float(f'{theirs:.3g}'):g} ({way}) | {ours / theirs:.2f} | {whole:.3g} |"
-            )
+            cells = [name, f"{path.stat().st_size / 1e6:.1f}", f"{ours:.3g}", f"{theirs:.4g} ({way})"]
+            print("|", " | ".join([*cells, f"{ours / theirs:.2f}", f"{whole:.3g}"]), "|")
 
 
 if __name__ == "__main__":

@@ -115,10 +115,11 @@ def test_a_simulated_person_in_a_shuffled_cloud_of_a_room(unit_mm):
     assert np.linalg.norm(nose - scan.truth.landmarks_mm["nose_tip"] * HALF_TURN) < 6
 
 
-def test_trying_every_side_of_a_room_finds_no_face(test_data):
-    frame = read_frame(test_data / "no-faces" / "capture0001.png")
+@pytest.mark.parametrize("name", ["capture0001.png", "capture0004.png"])
+def test_a_room_is_not_turned_until_something_looks_like_a_face(test_data, name):
+    frame = read_frame(test_data / "no-faces" / name)
     points = frame.points_mm()[::3, ::3].reshape(-1, 3)
-    assert best_view(Surface(points / 1000)).face is None
+    assert_allclose(best_view(Surface(points / 1000)).frame.to_input[:3, :3], np.eye(3))
 
 
 @pytest.mark.parametrize("upside_down", [False, True])

@@ -31,6 +31,7 @@ CLEAR = 0.4
 LESS_LIKELY = 1.15
 """How much better a view must fit than a likelier one."""
 FRONTAL_DEG = 25.0
+LEAST_SEEN, MOST_MISFIT_MM = 0.2, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,11 @@ class View:
     @property
     def seen(self) -> float:
         return 0.0 if self.face is None else float(np.nanmean(self.face.layers["visible"]))
+
+    @property
+    def convincing(self) -> bool:
+        """Dozens of looks at any clutter turn up something like a face: only a real one is worth turning for."""
+        return self.face is not None and self.seen >= LEAST_SEEN and misfit_mm(self.face) <= MOST_MISFIT_MM
 
 
 def best_view(surface: Surface) -> View:
@@ -73,7 +79,7 @@ def best_view(surface: Surface) -> View:
 
 
 def _better(likelier: View, other: View) -> View:
-    return other if other.doubt * LESS_LIKELY < likelier.doubt else likelier
+    return other if other.convincing and other.doubt * LESS_LIKELY < likelier.doubt else likelier
 
 
 def _units(scene: Scene) -> list[float]:
@@ -105,7 +111,7 @@ def _looked_at(frame: Frame, unit_mm: float) -> View:
 
 def _improved(scene: Scene, view: View) -> View:
     """Move up to a face that is far off, and step round to the front of a head if that shows more of it."""
-    if view.face is None:
+    if view.face is None or not view.convincing:
         return view
     to_input = view.frame.to_input
     nose_mm = transform(to_input, view.face.nose_mm)

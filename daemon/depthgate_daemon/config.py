@@ -137,6 +137,12 @@ class MetricsConfig(Section):
     port: int | None = Field(default=None, ge=0, le=65535)
 
 
+class NetworkConfig(Section):
+    listen: str | None = Field(default=None, min_length=1)
+    port: int = Field(default=9480, ge=1, le=65533)
+    keys: FilePath | None = None
+
+
 class Config(Section):
     version: Literal[1] = 1
     gallery: Annotated[str, Field(min_length=1), AfterValidator(_gallery_beside_config)] | None = None
@@ -152,6 +158,7 @@ class Config(Section):
     workers: WorkersConfig = WorkersConfig()
     approach: ApproachConfig = ApproachConfig()
     metrics: MetricsConfig = MetricsConfig()
+    network: NetworkConfig = NetworkConfig()
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:

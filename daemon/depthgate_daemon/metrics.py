@@ -35,9 +35,12 @@ class Metrics:
         self.frames_failed = counter("frames_failed", "Frames whose result was an error.", "sensor")
         self.results = counter("results", "Frames by outcome.", "sensor", "outcome")
         self.decisions = counter("decisions", "Approaches by outcome.", "sensor", "outcome")
+        self.alerts = counter("alerts", "Alerts raised.", "sensor", "kind")
         self.jobs_lost = counter("jobs_lost", "Jobs whose worker died or hung.")
         self.restarts = counter("restarts", "Processes that were replaced.", "role")
         self.refused = counter("messages_refused", "Messages that broke the wire protocol.", "socket")
+        self.connections_refused = counter("connections_refused", "Handshakes that failed, as for a key.", "socket")
+        self.connections_closed = counter("connections_closed", "Connections that ended, for any reason.", "socket")
         self.records_missed = counter("records_missed", "Records that a reader was too slow for.", "reader")
         self.sensor_up = gauge("sensor_up", "1 while the sensor delivers frames.", "sensor")
         self.workers = gauge("workers", "Ready workers that serve each stage.", "stage")
@@ -45,16 +48,21 @@ class Metrics:
         self.people = gauge("gallery_people", "People who can be recognised.")
         self.people_unusable = gauge("gallery_people_unusable", "Enrolled people with no template for this method.")
         self.gallery_up = gauge("gallery_up", "1 while the gallery can be read.")
+        self.log_up = gauge("event_log_up", "1 while the event log can be written.")
+        self.output_up = gauge("output_up", "1 while the output's receiver takes records.", "output")
         for stage in STAGES:
             self.stage_latency.labels(stage)
             self.workers.labels(stage)
         for role in ("worker", "sensor"):
             self.restarts.labels(role)
+        for reader in ("subscriber", "output"):
+            self.records_missed.labels(reader)
 
     def add_sensor(self, sensor: str) -> None:
         """Start its series at zero, so that a rate sees the first event."""
         for metric in (self.frames_in, self.frames_dropped, self.frames_failed, self.sensor_up, self.end_to_end):
             metric.labels(sensor)
+        self.occlusion.labels(sensor)
         for outcome in Outcome:
             self.results.labels(sensor, outcome)
             self.decisions.labels(sensor, outcome)

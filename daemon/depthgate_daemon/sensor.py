@@ -13,9 +13,9 @@ from depthgate_adapters.sources import Capture, open_camera, paced, replay
 from depthgate_daemon.config import SensorConfig
 from depthgate_daemon.errors import MAX_REASON_CHARACTERS, DaemonError, explain
 from depthgate_daemon.wire.messages import Admit, Captured, Credit, End, Goodbye, Opening, SensorHello
-from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S, Link
+from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S, Address, Link, Refused
 
-GOODBYE_TIMEOUT_S = 10.0
+GOODBYE_TIMEOUT_S = 30.0
 
 
 class SensorFault(DaemonError):
@@ -29,13 +29,9 @@ class _Admitted(Exception):
         self.admit = admit
 
 
-class _Refused(DaemonError):
-    pass
-
-
-def feed(endpoint: str, config: SensorConfig, identity: bytes | None = None) -> None:
+def feed(address: Address, config: SensorConfig, identity: bytes | None = None) -> None:
     """Until the stream ends. It waits for a daemon that is not there yet, and outlives one that restarts."""
-    with closing(Link(endpoint, identity or secrets.token_hex(8).encode())) as link:
+    with closing(Link(address, identity or secrets.token_hex(8).encode())) as link:
         sensor = _Sensor(link, config)
         admit = None
         while True:
@@ -49,7 +45,8 @@ class _Sensor:
     def __init__(self, link: Link, config: SensorConfig) -> None:
         self._link, self._config = link, config
         kind = "camera" if config.camera else "paced" if config.live else "ordered"
-        self._hello = SensorHello.model_validate({"name": config.name, "kind": kind, "zone": config.zone})
+        hello = {"name": config.name, "kind": kind, "zone": config.zone, "instance": secrets.token_hex(8)}
+        self._hello = SensorHello.model_validate(hello)
         self._credit = self._sent = 0
         self._hello_s = -HELLO_INTERVAL_S
 
@@ -60,7 +57,7 @@ class _Sensor:
         try:
             with closing(self._open(admit)) as captures:
                 self._send_all(captures)
-        except (_Admitted, _Refused):
+        except (_Admitted, Refused):
             raise
         except Exception as error:
             self._end(End(fault=explain(error), permanent=isinstance(error, InputError)))
@@ -134,17 +131,19 @@ class _Sensor:
         if isinstance(message, Admit):
             raise _Admitted(message)
         if isinstance(message, Goodbye) and message.refusal is not None:
-            raise _Refused(message.refusal)
+            raise Refused(message.refusal)
         if isinstance(message, Credit):
             self._credit = max(self._credit, message.total)
         return message is not None
 
     def _end(self, end: End) -> None:
         deadline_s = time.monotonic() + GOODBYE_TIMEOUT_S
-        sent = False
         while time.monotonic() < deadline_s:
-            sent = sent or self._link.send(end)
-            if isinstance(self._link.receive(0.05)[0], Goodbye):
-                return
+            self._link.send(end.model_copy(update={"instance": self._hello.instance}))
+            while (message := self._link.receive(HELLO_INTERVAL_S)[0]) is not None:
+                if isinstance(message, Goodbye):
+                    return
+                if isinstance(message, Admit):  # the last frames may have been lost with a connection
+                    raise _Admitted(message)
         if end.fault is None:
             raise DaemonError("the daemon went away before it had taken the last frames")

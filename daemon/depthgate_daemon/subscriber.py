@@ -11,7 +11,9 @@ from depthgate_daemon.config import Config, load_config
 from depthgate_daemon.records import Record
 from depthgate_daemon.wire.directory import endpoint, socket_directory
 from depthgate_daemon.wire.messages import Records, Subscribe
+from depthgate_daemon.wire.passes import Remote
 from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S, Link
+from depthgate_daemon.wire.tcp import remote
 
 log = logging.getLogger(__name__)
 
@@ -19,11 +21,11 @@ log = logging.getLogger(__name__)
 class Subscription:
     """An iterator of records, in order and each once. It ends when a daemon run with `--exit-when-done` does."""
 
-    def __init__(self, directory: Path, *, expired: bool = False, timeout_s: float | None = None) -> None:
+    def __init__(self, daemon: Path | Remote, *, expired: bool = False, timeout_s: float | None = None) -> None:
         self.missed = 0
         """Records that had left the daemon's backlog before they could be sent here."""
         self._expired, self._timeout_s = expired, timeout_s
-        self._link = Link(endpoint(directory, "results"))
+        self._link = Link(daemon if isinstance(daemon, Remote) else endpoint(daemon, "results"))
         self._records: deque[Record] = deque()
         self._place = Subscribe()
         self._finished = False
@@ -74,13 +76,18 @@ def subscribe(
     gallery: str | Path | None = None,
     *,
     config: Config | None = None,
+    connect: str | None = None,
+    key: str | Path | None = None,
     expired: bool = False,
     timeout_s: float | None = None,
 ) -> Subscription:
     """Follow the daemon that serves this gallery, whether it starts before or after this call.
 
     A replay's records come from its first one on. A camera's decisions come only until they expire, unless `expired`
-    is set. With `timeout_s`, waiting longer than that for a record raises TimeoutError.
+    is set. With `timeout_s`, waiting longer than that for a record raises TimeoutError. A daemon on another
+    host is named by `connect`, as HOST[:PORT], with a subscriber's `key` file.
     """
+    if (daemon := remote(connect, key, "results")) is not None:
+        return Subscription(daemon, expired=expired, timeout_s=timeout_s)
     settings = (config or load_config()).overridden(gallery=gallery and str(gallery))
     return Subscription(socket_directory(settings), expired=expired, timeout_s=timeout_s)

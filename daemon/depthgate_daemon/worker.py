@@ -12,15 +12,15 @@ from depthgate_daemon.errors import explain, failure
 from depthgate_daemon.warm_up import warm_up
 from depthgate_daemon.wire.arrays import unpack_arrays
 from depthgate_daemon.wire.messages import Compiling, Done, Job, Setup, Templates, WorkerHello, WorkState
-from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S, Link
+from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S, Address, Link
 from depthgate_daemon.wire.work import work_from, work_to
 
 
 def serve(
-    endpoint: str, stages: tuple[Stage, ...] = STAGES, identity: bytes | None = None, model: Path | None = None
+    address: Address, stages: tuple[Stage, ...] = STAGES, identity: bytes | None = None, model: Path | None = None
 ) -> None:
-    """Work for the daemon at this endpoint, and for its successors, for ever. `model` stands in for its model file."""
-    link = Link(endpoint, identity or secrets.token_hex(8).encode())
+    """Work for the daemon at this address, and for its successors, for ever. `model` stands in for its model file."""
+    link = Link(address, identity or secrets.token_hex(8).encode())
     run, recogniser = None, None
     link.send(WorkerHello(stages=stages))
     try:

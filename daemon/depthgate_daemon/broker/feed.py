@@ -10,10 +10,11 @@ from depthgate.arrays import Arrays
 from depthgate.results import Result
 from depthgate_daemon.broker.streams import Event
 from depthgate_daemon.errors import WireError
+from depthgate_daemon.gallery.people import Person
 from depthgate_daemon.metrics import Metrics
 from depthgate_daemon.records import Record, record_of, with_names
 from depthgate_daemon.wire.messages import MAX_HEADER_BYTES, Message, Records, Subscribe
-from depthgate_daemon.wire.sockets import Port, Sent
+from depthgate_daemon.wire.ports import Port, Sent
 
 BACKLOG_RECORDS = 20_000
 BATCH_RECORDS = 100
@@ -29,7 +30,7 @@ class _Subscriber:
 
 
 class Feed:
-    def __init__(self, run: str, port: Port, names: Mapping[str, str], metrics: Metrics) -> None:
+    def __init__(self, run: str, port: Port, names: Mapping[str, Person], metrics: Metrics) -> None:
         self._run, self._port, self._names, self._metrics = run, port, names, metrics
         self._backlog: deque[bytes] = deque(maxlen=BACKLOG_RECORDS)
         """Packed, which takes a fifth of the memory, and with ids: names go in as a record is sent."""

@@ -27,7 +27,8 @@ from depthgate_daemon.wire.messages import (
     WorkerHello,
     WorkState,
 )
-from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S, Port, Sent
+from depthgate_daemon.wire.ports import Port, Sent
+from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S
 
 log = logging.getLogger(__name__)
 

@@ -14,21 +14,26 @@ from depthgate_daemon.errors import DaemonError, WireError
 from depthgate_daemon.metrics import Metrics
 from depthgate_daemon.supervision.children import Children
 from depthgate_daemon.wire.messages import Admit, Captured, Credit, End, Goodbye, Message, Opening, SensorHello
-from depthgate_daemon.wire.sockets import Port, Sent
+from depthgate_daemon.wire.ports import Port, Sent
 
 log = logging.getLogger(__name__)
 
 SLOW_START = 6
 """Opening a camera or reading a file may take this many times the sensor timeout."""
+HELD_UP_S = 1.5
+"""After such a silence, the frames that a remote camera had credit for may have been on their way all that time."""
 
 
 @dataclass(eq=False)
 class _Sensor:
     stream: Stream
     peer: bytes | None = None
+    instance: str | None = None
     heard_s: float = 0.0
     received: int = 0
     granted: int = 0
+    stale: int = 0
+    """Captures up to this count are dropped."""
     file: int = 0
     frame: int = 0
     strikes: int = 0
@@ -69,11 +74,16 @@ class Sensors:
             raise WireError(f"a sensor cannot send {message.type}")
         sensor = self._by_peer.get(peer)
         if sensor is None:
+            if not isinstance(message, SensorHello | End) or self._resume(peer, message.instance):
+                return
             if isinstance(message, SensorHello):
                 self._admit(peer, message)
-            elif isinstance(message, End):
+            else:
                 self._port.send(peer, Goodbye())
             return
+        flowing = sensor.stream.kind == "camera" and sensor.received
+        if flowing and self._clock.now_s - sensor.heard_s > HELD_UP_S and self._port.key_name(peer) is not None:
+            sensor.stale = sensor.granted
         sensor.heard_s = self._clock.now_s
         match message:
             case SensorHello():
@@ -120,7 +130,27 @@ class Sensors:
             self._metrics.sensor_up.labels(sensor.stream.name).set(0)
         return sensor
 
+    def _resume(self, peer: bytes, instance: str | None) -> bool:
+        """A sensor that has a new connection goes on from the last frame that arrived. It says if this is one."""
+        for old, sensor in self._by_peer.items():
+            if instance and sensor.instance == instance and self._port.key_name(old) == self._port.key_name(peer):
+                if self._port.send(peer, Admit(file=sensor.file, frame=sensor.frame)) is Sent.QUEUED:
+                    self._detach(old)
+                    sensor.stream.close(broken=True)
+                    self._attach(peer, sensor)
+                return True
+        return False
+
+    def _attach(self, peer: bytes, sensor: _Sensor) -> None:
+        sensor.peer, sensor.heard_s = peer, self._clock.now_s
+        sensor.received = sensor.granted = sensor.stale = 0
+        self._by_name[sensor.stream.name] = self._by_peer[peer] = sensor
+
     def _admit(self, peer: bytes, hello: SensorHello) -> None:
+        if (key_name := self._port.key_name(peer)) not in (None, hello.name):
+            refusal = f"the key {key_name!r} is not for a sensor named {hello.name!r}"
+            self._port.send(peer, Goodbye(refusal=refusal))
+            raise WireError(refusal)
         sensor = self._by_name.get(hello.name)
         if sensor and sensor.peer and self._port.send(sensor.peer, Credit(total=sensor.granted)) is Sent.GONE:
             self.lost(sensor.peer)
@@ -136,10 +166,10 @@ class Sensors:
         set_aside = sensor.strikes >= self._config.workers.attempts
         if self._port.send(peer, Admit(file=sensor.file, frame=sensor.frame, set_aside=set_aside)) is not Sent.QUEUED:
             return
-        sensor.peer, sensor.heard_s, sensor.received, sensor.granted = peer, self._clock.now_s, 0, 0
+        self._attach(peer, sensor)
+        sensor.instance = hello.instance
         sensor.strikes += 1
         sensor.admissions += 1
-        self._by_name[hello.name] = self._by_peer[peer] = sensor
         self._names_seen.add(hello.name)
         self._children.joined(peer, healthy=hello.kind != "camera")
 
@@ -156,6 +186,10 @@ class Sensors:
         sensor.strikes = 1
         if sensor.received == 1:
             self._metrics.sensor_up.labels(sensor.stream.name).set(1)
+        if sensor.received <= sensor.stale:
+            for counter in (self._metrics.frames_in, self._metrics.frames_dropped):
+                counter.labels(sensor.stream.name).inc(1 + capture.dropped)
+            return
         try:
             arrays = {} if capture.error is not None else Frame.from_arrays(arrays).to_arrays()
         except (InputError, KeyError, TypeError, ValueError) as error:

@@ -24,6 +24,22 @@ SocketDir = Annotated[
     Path | None,
     typer.Option("--socket-dir", metavar="FOLDER", help="Where the daemon's sockets are. [default: by gallery]"),
 ]
+Connect = Annotated[
+    str | None,
+    typer.Option("--connect", metavar="HOST[:PORT]", envvar="DEPTHGATE_CONNECT", help="A daemon on another host."),
+]
+KeyFile = Annotated[
+    Path | None,
+    typer.Option("--key", metavar="FILE", envvar="DEPTHGATE_KEY", help="With --connect: from `depthgate keys add`."),
+]
+Credential = Annotated[
+    str | None,
+    typer.Option("--credential", metavar="NUMBER", help="Their card's number. A new person gets a random one."),
+]
+Consent = Annotated[str | None, typer.Option("--consent", metavar="TEXT", help="How they consented. It is dated now.")]
+Expires = Annotated[
+    str | None, typer.Option("--expires", metavar="DATE", help="Refuse them after this day, as 2030-12-31, or `never`.")
+]
 Fps = Annotated[float | None, typer.Option("--fps", metavar="N", help="Replay as a live camera, at this frame rate.")]
 RecordedSpeed = Annotated[bool, typer.Option("--recorded-speed", help="Replay as a live camera, at its own speed.")]
 Loop = Annotated[bool, typer.Option("--loop", help="Repeat a live replay without end.")]

@@ -1,11 +1,11 @@
 """Connections, transactions and migrations. All that differs between SQLite and a server is here."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from sqlalchemy import URL, Connection, create_engine, inspect, text
+from sqlalchemy import URL, Connection, Engine, create_engine, inspect, make_url, text
 from sqlalchemy.event import listen
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
@@ -21,6 +21,14 @@ SQLITE_PRAGMAS = (
     "synchronous = EXTRA",  # a commit survives a power cut
     "temp_store = MEMORY",
 )
+POSTGRES_DEFAULTS = {  # so that a cut link is an error within seconds; the URL may say otherwise
+    "connect_timeout": "5",
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "5",
+    "keepalives_interval": "1",
+    "application_name": "depthgate",
+}
+POSTGRES_WRITE_LOCK = 0x64657074_68676174
 
 
 class Database:
@@ -36,10 +44,22 @@ class Database:
             listen(self._engine, "connect", _prepare_sqlite)
             listen(self._engine, "begin", _begin_sqlite)
         else:
-            try:
-                self._engine = create_engine(location.database, pool_pre_ping=True, hide_parameters=True)
-            except (SQLAlchemyError, ImportError, ValueError) as error:
-                raise GalleryError(f"cannot use the gallery {location}: {error}") from None
+            self._engine = _postgres_engine(location)
+            listen(self._engine, "begin", _begin_postgres)
+
+    @classmethod
+    def existing(cls, location: Location) -> Self:
+        """A gallery that is there already, with its schema brought up to date."""
+        if location.exists():
+            with ExitStack() as stack:
+                database = stack.enter_context(closing(cls(location)))
+                with database.transaction(write=True) as connection:
+                    if (revision := database.revision(connection)) not in (None, REVISION):
+                        upgrade(connection)
+                if revision is not None:
+                    stack.pop_all()
+                    return database
+        raise GalleryError(f"there is no gallery at {location}")
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
@@ -48,7 +68,8 @@ class Database:
             with self._engine.connect().execution_options(write=write) as connection, connection.begin():
                 yield connection
         except DBAPIError as error:
-            raise GalleryError(f"cannot use the gallery {self.location}: {error.orig}") from error
+            cause = str(error.orig).partition("\n")[0]  # a server's further lines may quote a row
+            raise GalleryError(f"cannot use the gallery {self.location}: {cause}") from error
 
     def close(self) -> None:
         self._engine.dispose()
@@ -96,3 +117,29 @@ def _prepare_sqlite(connection: Any, _record: Any) -> None:
 def _begin_sqlite(connection: Connection) -> None:
     # A reader that turns writer fails at once if the file is busy; one that says so at the start waits its turn.
     connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options()["write"] else "BEGIN")
+
+
+def _postgres_engine(location: Location) -> Engine:
+    try:
+        url = make_url(str(location.database))
+    except (SQLAlchemyError, ValueError):
+        raise GalleryError("the gallery's URL is not of the form postgresql://USER@HOST:PORT/DATABASE") from None
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise GalleryError(f"cannot use the gallery {location}: a gallery is an SQLite file or a postgresql:// URL")
+    url = url.set(drivername="postgresql+psycopg", query={**POSTGRES_DEFAULTS, **url.query})
+    try:
+        return create_engine(url, pool_pre_ping=True, hide_parameters=True)
+    except ImportError:
+        raise GalleryError("PostgreSQL needs the package psycopg: install depthgate's `postgres` extra") from None
+
+
+def _begin_postgres(connection: Connection) -> None:
+    """As in SQLite, a reader sees one state throughout and writers take turns. A frozen writer loses its turn."""
+    if connection.get_execution_options()["write"]:
+        connection.exec_driver_sql(
+            f"SET LOCAL lock_timeout = '{BUSY_TIMEOUT_S}s'; SET LOCAL synchronous_commit = on; "
+            f"SET LOCAL idle_in_transaction_session_timeout = '{BUSY_TIMEOUT_S // 2}s'; "
+            f"SELECT pg_advisory_xact_lock({POSTGRES_WRITE_LOCK})"
+        )
+    else:
+        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")

@@ -1,8 +1,7 @@
 """Keys and encryption: AES-256-GCM, each value bound to the place where it is stored."""
 
-import os
+import re
 import secrets
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,10 +9,11 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from depthgate_daemon.errors import GalleryError
+from depthgate_daemon.private_files import private_file
 
 KEY_BYTES = 32
 NONCE_BYTES = 12
-KEY_FILE_PREFIX = b"depthgate-key-1:"
+KEY_FILE_PREFIX = "depthgate-key-1:"
 
 
 class Key:
@@ -33,34 +33,33 @@ class Key:
             raise GalleryError(f"the stored {place} is damaged") from None
 
 
-def read_master_key(path: Path) -> Key:
+def read_master_keys(path: Path) -> list[Key]:
+    """Oldest first. Rotation adds a line to the file, so that a crash at any point leaves the key in use there."""
     try:
-        content = path.read_bytes().strip()
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").split()
     except FileNotFoundError:
         raise GalleryError(
             f"the gallery's master key {path} is missing, and the gallery cannot be read without it; "
             "put it back, or name its place with key_file in the config"
         ) from None
-    with suppress(ValueError):
-        secret = bytes.fromhex(content.removeprefix(KEY_FILE_PREFIX).decode())
-        if content.startswith(KEY_FILE_PREFIX) and len(secret) == KEY_BYTES:
-            return Key(secret)
-    raise GalleryError(f"{path} is not a depthgate master key")
+    found = [re.fullmatch(f"{KEY_FILE_PREFIX}([0-9a-f]{{{2 * KEY_BYTES}}})", line, re.IGNORECASE) for line in lines]
+    if not found or not all(found):
+        raise GalleryError(f"{path} is not a depthgate master key")
+    return [Key(bytes.fromhex(match[1])) for match in found if match]
+
+
+def read_master_key(path: Path) -> Key:
+    """The newest, under which a new gallery is made."""
+    return read_master_keys(path)[-1]
+
+
+def write_master_keys(path: Path, keys: list[Key], *, replace: bool) -> None:
+    with private_file(path, replace=replace) as file:
+        file.writelines(f"{KEY_FILE_PREFIX}{key.secret.hex()}\n".encode() for key in keys)
 
 
 def ensure_master_key(path: Path) -> None:
-    """Make the file, mode 0600, unless it is there. It appears whole or not at all, and is never overwritten."""
-    if path.exists():
-        return
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
-        draft.write(KEY_FILE_PREFIX + Key().secret.hex().encode() + b"\n")
-        draft.flush()
-        os.fsync(draft.fileno())
+    """Make the file unless it is there."""
+    if not path.exists():
         with suppress(FileExistsError):
-            os.link(draft.name, path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+            write_master_keys(path, [Key()], replace=False)

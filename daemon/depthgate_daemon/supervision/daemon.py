@@ -8,8 +8,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-import zmq
-
 from depthgate.arrays import Arrays
 from depthgate.methods import load_method
 from depthgate.recogniser import Recogniser
@@ -19,7 +17,8 @@ from depthgate_daemon.broker.pool import Pool
 from depthgate_daemon.broker.sensors import Sensors
 from depthgate_daemon.broker.streams import Event
 from depthgate_daemon.clock import Clock
-from depthgate_daemon.config import Config
+from depthgate_daemon.config import Config, NetworkConfig
+from depthgate_daemon.gallery.people import Person
 from depthgate_daemon.gallery.roster import Roster
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.metrics import Metrics
@@ -28,9 +27,9 @@ from depthgate_daemon.records import Record
 from depthgate_daemon.supervision.children import Children
 from depthgate_daemon.supervision.gallery_watch import GalleryWatch
 from depthgate_daemon.supervision.outlet import Outlet
-from depthgate_daemon.wire.directory import ROLES, AlreadyRunning, Role, claimed, endpoint, socket_directory
+from depthgate_daemon.wire.directory import AlreadyRunning, Role, claimed, endpoint, socket_directory
 from depthgate_daemon.wire.messages import Message, Setup
-from depthgate_daemon.wire.sockets import Port
+from depthgate_daemon.wire.ports import Ports
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +38,7 @@ SHORTEST_RUN_S = 2.0
 """However short a replay is, a subscriber that was started with it has this long to connect."""
 PARTING_S = 3.0
 """At the end, subscribers that take nothing for this long are left behind."""
-REFUSAL_LOG_INTERVAL_S = 5.0
 STUCK_AFTER_S = 10.0
-SEND_QUEUES: dict[Role, int] = {"sensors": 1000, "workers": 100_000, "results": 16}
 
 
 class Daemon:
@@ -54,7 +51,7 @@ class Daemon:
         self.config = config
         self.metrics = Metrics()
         self.metrics_url: str | None = None
-        self.names: dict[str, str] = {}
+        self.people: dict[str, Person] = {}
         """By id, of everyone who can be recognised."""
         self.errors = 0
         """How many records had the outcome `error`."""
@@ -64,7 +61,6 @@ class Daemon:
         self._clock = Clock()
         self._stopping = False
         self._unready: str | None = "starting"
-        self._refusal_logged_s = -REFUSAL_LOG_INTERVAL_S
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -85,18 +81,13 @@ class Daemon:
 
     def run(self) -> bool:
         """Until stopped, or done. It says whether all the sensors had ended."""
-        poller = zmq.Poller()
-        for port in self._ports.values():
-            poller.register(port.socket, zmq.POLLIN)
         ticked_s = active_s = 0.0
         sending = False
         while not self._stopping:
-            readable = dict(poller.poll(0 if sending else round(1000 * TICK_S)))
+            self._ports.wait(0 if sending else TICK_S)
             self._clock.step()
             now_s = self._clock.now_s
-            for role, port in self._ports.items():
-                if port.socket in readable:
-                    self._serve(role, port)
+            self._ports.serve(self._handlers)
             if ticking := now_s - ticked_s >= TICK_S:
                 ticked_s = now_s
                 self._tick()
@@ -112,12 +103,9 @@ class Daemon:
     def _start(self, stack: ExitStack) -> None:
         config = self.config
         self.directory = self._claim(stack)
-        context = zmq.Context()
-        stack.callback(context.destroy)
-        self._ports = {
-            role: Port(context, endpoint(self.directory, role), SEND_QUEUES[role], 1000 if role == "results" else 0)
-            for role in ROLES
-        }
+        # A replay beside the door's own daemon must leave it its network ports too.
+        network = config.network if self.directory == socket_directory(config) else NetworkConfig()
+        self._ports = stack.enter_context(Ports(self.directory, network, self.metrics))
         self._bound_s = time.monotonic()
         if config.metrics.enabled:
             checks = {"/healthz": self._stuck, "/readyz": lambda: self._stuck() or self._unready}
@@ -142,7 +130,7 @@ class Daemon:
         shared = self._children, self._clock, self.metrics
         self._pool = Pool(config.workers, setup, self._ports["workers"], *shared)
         self._sensors = Sensors(config, self._ports["sensors"], *shared, self._publish)
-        self._feed = Feed(setup.run, self._ports["results"], self.names, self.metrics)
+        self._feed = Feed(setup.run, self._ports["results"], self.people, self.metrics)
         self._handlers: dict[Role, Callable[[bytes, Message, Arrays], None]] = {
             "sensors": self._sensors.handle,
             "workers": self._pool.handle,
@@ -179,13 +167,6 @@ class Daemon:
         stack.callback(watch.stop)
         return watch
 
-    def _serve(self, role: Role, port: Port) -> None:
-        for error in port.serve(self._handlers[role]):
-            self.metrics.refused.labels(role).inc()
-            if self._clock.now_s - self._refusal_logged_s >= REFUSAL_LOG_INTERVAL_S:
-                self._refusal_logged_s = self._clock.now_s
-                log.warning("refused a message on the %s socket: %s", role, error)
-
     def _publish(self, event: Event) -> None:
         self.errors += event.result.outcome is Outcome.ERROR
         self._feed.add(event)
@@ -201,15 +182,13 @@ class Daemon:
         self._pool.tick()
         self._sensors.tick()
         for changes in self._watch.changes():
-            for person in changes.removed:
-                self.names.pop(person, None)
-            self.names.update(changes.names)
+            changes.apply_to(self.people)
             self._pool.update(changes.templates, changes.removed)
-            self.metrics.people.set(len(self.names))
+            self.metrics.people.set(len(self.people))
         if not self.ready and self._watch.loaded and self._pool.serves_every_stage():
             self.ready = len(self._feed) >= self.config.wait_for_subscribers
             if self.ready:
-                log.info("ready, with method %s and %d people", self.config.method, len(self.names))
+                log.info("ready, with method %s and %d people", self.config.method, len(self.people))
         self._feed.finished |= self._exit_when_done and self._sensors.done()
         troubles = {
             "starting": not self.ready,

@@ -17,6 +17,8 @@ from depthgate_daemon.wire.arrays import array_from
 VERSION = 1
 MAX_HEADER_BYTES = 1 << 20
 MAX_MESSAGE_BYTES = 4 * MAX_PIXELS + (32 << 20)
+MAX_FRAME_BYTES = 1 << 28
+"""Past this ZeroMQ closes the connection unread. Up to it, a message that is too large is read, and so counted."""
 MAX_ARRAYS = 1024
 MAX_TEXT_BYTES = 1 << 15
 
@@ -38,6 +40,8 @@ class SensorHello(Body):
     name: str = Field(pattern=SENSOR_NAME)
     kind: Literal["camera", "paced", "ordered"]
     zone: ZoneConfig = ZoneConfig()
+    instance: str | None = None
+    """Random, and the same on each connection of one process, which can therefore resume."""
 
 
 class Opening(Body):
@@ -66,6 +70,7 @@ class End(Body):
     fault: str | None = None
     permanent: bool = False
     """Trying again would not help."""
+    instance: str | None = None
 
 
 # To sensors

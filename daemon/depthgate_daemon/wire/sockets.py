@@ -1,74 +1,51 @@
-"""The two ends of a connection. The daemon's never blocks."""
+"""A sensor's, worker's or subscriber's end of a connection."""
 
-from collections.abc import Callable, Iterator
-from enum import Enum
+import logging
 
 import zmq
 
 from depthgate.arrays import Arrays
-from depthgate_daemon.errors import WireError
-from depthgate_daemon.wire.messages import MAX_MESSAGE_BYTES, Message, decode, encode
+from depthgate_daemon.errors import DaemonError
+from depthgate_daemon.wire import tcp
+from depthgate_daemon.wire.messages import Message, decode, encode
+from depthgate_daemon.wire.passes import HOLDERS, Remote
+
+log = logging.getLogger(__name__)
 
 HELLO_INTERVAL_S = 1.0
-MESSAGES_PER_TURN = 64
-"""Taken from one socket before the others get their turn."""
+
+Address = str | Remote
+"""A local endpoint, or another host's with the key for it."""
 
 
-class Sent(Enum):
-    QUEUED = "queued"
-    FULL = "full"
-    GONE = "gone"
-
-
-class Port:
-    """The daemon's end, which many peers share."""
-
-    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], endpoint: str, queue: int, linger_ms: int = 0) -> None:
-        self.socket = context.socket(zmq.ROUTER)
-        self.socket.router_mandatory = True
-        self.socket.router_handover = True
-        self.socket.maxmsgsize = MAX_MESSAGE_BYTES
-        self.socket.rcvhwm = 16
-        self.socket.sndhwm = queue
-        self.socket.linger = linger_ms
-        self.socket.bind(endpoint)
-
-    def send(self, peer: bytes, body: Message, arrays: Arrays | None = None) -> Sent:
-        try:
-            self.socket.send_multipart([peer, *encode(body, arrays)], zmq.NOBLOCK, copy=False)
-        except zmq.Again:
-            return Sent.FULL
-        except zmq.ZMQError as error:
-            if error.errno != zmq.EHOSTUNREACH:
-                raise
-            return Sent.GONE
-        return Sent.QUEUED
-
-    def serve(self, handle: Callable[[bytes, Message, Arrays], None]) -> Iterator[WireError]:
-        """Hand over the waiting messages, and yield an error for each that is refused, here or by `handle`."""
-        for _ in range(MESSAGES_PER_TURN):
-            try:
-                peer, *parts = self.socket.recv_multipart(zmq.NOBLOCK, copy=False)
-            except zmq.Again:
-                return
-            try:
-                handle(peer.bytes, *decode([part.buffer for part in parts]))
-            except WireError as error:
-                yield error
+class Refused(DaemonError):
+    """The daemon will not have this client, and asking again would not help."""
 
 
 class Link:
-    """A sensor's, worker's or subscriber's end. It connects, and reconnects, by itself."""
+    """It connects, and reconnects, by itself.
 
-    def __init__(self, endpoint: str, identity: bytes | None = None) -> None:
+    Over TCP each connection is a new peer to the daemon. Messages may have been lost with the last one, and a worker
+    that had missed a removal would go on recognising that person.
+    """
+
+    def __init__(self, address: Address, identity: bytes | None = None) -> None:
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.DEALER)
         self._socket.sndhwm = 32
         self._socket.rcvhwm = 20_000  # a subscriber that is busy while a replay ends still gets its last records
         self._socket.linger = 0
-        if identity is not None:
+        self._remote = address if isinstance(address, Remote) else None
+        self._last_event = 0
+        if isinstance(address, Remote):
+            self._secure(address)
+        elif identity is not None:
             self._socket.routing_id = identity
-        self._socket.connect(endpoint)
+        try:
+            self._socket.connect(address.endpoint if isinstance(address, Remote) else address)
+        except zmq.ZMQError as error:
+            self.close()
+            raise DaemonError(f"cannot connect to the daemon: {error}") from None
 
     def send(self, body: Message, arrays: Arrays | None = None, patience_s: float = 0) -> bool:
         try:
@@ -81,8 +58,35 @@ class Link:
 
     def receive(self, timeout_s: float) -> tuple[Message | None, Arrays]:
         if not self._socket.poll(round(1000 * timeout_s)):
+            if self._remote is not None:
+                self._follow_events(self._remote)
             return None, {}
         return decode([part.buffer for part in self._socket.recv_multipart(copy=False)])
 
     def close(self) -> None:
+        if self._remote is not None and not self._socket.closed:
+            self._socket.disable_monitor()
         self._context.destroy()
+
+    def _secure(self, remote: Remote) -> None:
+        tcp.prepare(self._socket, remote.endpoint)
+        self._socket.curve_serverkey = remote.key.daemon_key.encode()
+        self._socket.curve_publickey = remote.key.public_key.encode()
+        self._socket.curve_secretkey = remote.key.secret_key.encode()
+        wanted = tcp.HANDSHAKE_FAILED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
+        self._monitor = self._socket.get_monitor_socket(wanted)
+
+    def _follow_events(self, remote: Remote) -> None:
+        for event in tcp.events(self._monitor):
+            if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+                holder = HOLDERS[remote.key.socket]
+                raise Refused(f"the daemon does not list the {holder} key {remote.key.name!r}; see `depthgate keys`")
+            if event == zmq.EVENT_DISCONNECTED and self._last_event != zmq.EVENT_HANDSHAKE_SUCCEEDED:
+                continue
+            if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+                log.info("connected to %s", remote.endpoint)
+            elif event == zmq.EVENT_DISCONNECTED:
+                log.warning("lost the connection to %s; trying again", remote.endpoint)
+            elif event != self._last_event:
+                log.warning("no handshake with %s: is it the daemon that this key was made for?", remote.endpoint)
+            self._last_event = event

@@ -39,10 +39,10 @@ def alive(process):
 
 
 class Command:
-    def __init__(self, name, arguments, env, folder, **how):
+    def __init__(self, name, arguments, env, folder, prefix=(), **how):
         self._out, self._err = (folder / f"{name}.{stream}" for stream in ("out", "err"))
         with self._out.open("w") as out, self._err.open("w") as err:
-            command = [sys.executable, "-m", "depthgate_daemon", *map(str, arguments)]
+            command = [*prefix, sys.executable, "-m", "depthgate_daemon", *map(str, arguments)]
             self.process = subprocess.Popen(command, env=env, cwd=folder, **{"stdout": out, "stderr": err} | how)
 
     def wait(self):

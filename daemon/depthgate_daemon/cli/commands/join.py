@@ -2,15 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from depthgate.errors import InputError
-from depthgate_daemon.cli import options, output
+from depthgate_daemon.cli import options
 from depthgate_daemon.cli.signals import exit_quietly, on_stop
 from depthgate_daemon.cli.streams import CameraKind
 from depthgate_daemon.threads import ONE_THREAD
+
+if TYPE_CHECKING:
+    from depthgate_daemon.wire.directory import Role
+    from depthgate_daemon.wire.sockets import Address
 
 
 def register(app: typer.Typer) -> None:
@@ -29,6 +33,8 @@ def worker(
     gallery: options.GalleryLocation = None,
     config: options.ConfigFile = None,
     socket_dir: options.SocketDir = None,
+    connect: options.Connect = None,
+    key: options.KeyFile = None,
 ) -> None:
     """Add a worker to a daemon.
 
@@ -37,19 +43,18 @@ def worker(
     on_stop(exit_quietly)
     os.environ.update(ONE_THREAD)
     from depthgate.recogniser import STAGES
-    from depthgate_daemon.config import load_config
-    from depthgate_daemon.wire.directory import endpoint, socket_directory
     from depthgate_daemon.worker import serve
 
     if unknown := sorted(set(stages or ()) - set(STAGES)):
         raise InputError(f"there is no stage {unknown[0]!r}; choose from {', '.join(STAGES)}")
-    directory = socket_directory(load_config(config, gallery=gallery, socket_dir=socket_dir))
-    output.note(f"working for the daemon at {directory}")
-    serve(endpoint(directory, "workers"), tuple(stage for stage in STAGES if stage in (stages or STAGES)), model=model)
+    address = _address("workers", connect, key, config, gallery, socket_dir)
+    serve(address, tuple(stage for stage in STAGES if stage in (stages or STAGES)), model=model)
 
 
 def sensor(
-    name: Annotated[str, typer.Option("--name", help="What decisions and metrics call it.")] = "sensor",
+    name: Annotated[
+        str | None, typer.Option("--name", help="What decisions and metrics call it. [default: its key's name]")
+    ] = None,
     camera: CameraKind = None,
     camera_options: options.CameraOptions = None,
     replay: Annotated[
@@ -62,6 +67,8 @@ def sensor(
     gallery: options.GalleryLocation = None,
     config: options.ConfigFile = None,
     socket_dir: options.SocketDir = None,
+    connect: options.Connect = None,
+    key: options.KeyFile = None,
 ) -> None:
     """Feed a camera or a replay to a daemon.
 
@@ -70,15 +77,28 @@ def sensor(
     \b
       depthgate sensor --name lobby --camera realsense
       depthgate sensor --replay walk.bag --recorded-speed
+      depthgate sensor --camera realsense --connect gate.example.org --key lobby.key
     """
     on_stop(exit_quietly)
-    from depthgate_daemon.config import SensorConfig, load_config, parse
+    from depthgate_daemon.config import SensorConfig, parse
     from depthgate_daemon.sensor import feed
-    from depthgate_daemon.wire.directory import endpoint, socket_directory
 
     source = {"camera": camera, "options": options.parse_pairs(camera_options), "replay": replay or []}
     pace = {"fps": fps, "recorded_speed": recorded_speed, "loop": loop, "topic": topic}
-    settings = parse(SensorConfig, {"name": name, **source, **pace})
-    directory = socket_directory(load_config(config, gallery=gallery, socket_dir=socket_dir))
-    output.note(f"feeding the daemon at {directory}")
-    feed(endpoint(directory, "sensors"), settings)
+    address = _address("sensors", connect, key, config, gallery, socket_dir)
+    usual_name = "sensor" if isinstance(address, str) else address.key.name
+    feed(address, parse(SensorConfig, {"name": usual_name if name is None else name, **source, **pace}))
+
+
+def _address(
+    role: "Role", connect: str | None, key: Path | None, file: Path | None, gallery: str | None, folder: Path | None
+) -> "Address":
+    from depthgate_daemon.config import load_config
+    from depthgate_daemon.logs import log_to_stderr
+    from depthgate_daemon.wire.directory import endpoint, socket_directory
+    from depthgate_daemon.wire.tcp import remote
+
+    config = load_config(file, gallery=gallery, socket_dir=folder)
+    address = remote(connect, key, role) or endpoint(socket_directory(config), role)
+    log_to_stderr(config.log_format).info("joining the daemon at %s", connect or address)
+    return address

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from depthgate_daemon.cli import output
-from depthgate_daemon.cli.options import ConfigFile, GalleryLocation, Json, SocketDir
+from depthgate_daemon.cli.options import ConfigFile, Connect, GalleryLocation, Json, KeyFile, SocketDir
 from depthgate_daemon.cli.showing import show
 from depthgate_daemon.cli.signals import exit_quietly, on_stop
 
@@ -26,6 +26,8 @@ def watch(
     gallery: GalleryLocation = None,
     config: ConfigFile = None,
     socket_dir: SocketDir = None,
+    connect: Connect = None,
+    key: KeyFile = None,
     as_json: Json = False,
 ) -> None:
     """Print a running daemon's results and decisions.
@@ -37,13 +39,15 @@ def watch(
     from depthgate_daemon.config import load_config
     from depthgate_daemon.subscriber import Subscription
     from depthgate_daemon.wire.directory import socket_directory
+    from depthgate_daemon.wire.tcp import remote
 
     settings = load_config(config, gallery=gallery, socket_dir=socket_dir)
     directory = socket_directory(settings)
-    if config is None and settings.gallery is None and settings.socket_dir is None:
+    elsewhere = remote(connect, key, "results")
+    if elsewhere is None and config is None and settings.gallery is None and settings.socket_dir is None:
         directory = _find_daemon(directory, timeout_s)
-    output.note(f"watching the daemon at {directory}")
-    with Subscription(directory, expired=expired, timeout_s=timeout_s) as subscription:
+    output.note(f"watching the daemon at {connect or directory}")
+    with Subscription(elsewhere or directory, expired=expired, timeout_s=timeout_s) as subscription:
         for record in islice(subscription, count):
             show(record, as_json)
     raise typer.Exit(subscription.missed > 0)

@@ -1,0 +1,1 @@
+"""Fitting the models of the `thesis`, `parts` and `rcm` methods."""

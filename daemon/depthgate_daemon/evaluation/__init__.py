@@ -1,0 +1,1 @@
+"""Running evaluations: protocols, caching, parallel work, reports and the papers' tables."""

@@ -1,9 +1,8 @@
 """Backups. One holds every row and the master key, so the passphrase is all that restoring it takes."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +21,18 @@ BATCH_ROWS = 50
 
 def back_up(location: Location, file: Path, passphrase: str) -> int:
     """The gallery as it is at one moment, which may be while daemons use it. It says how many people it holds."""
-    with closing(Database.existing(location)) as database, database.transaction() as connection:
-        head = {"revision": REVISION, "master_key": Master(location).current(connection).secret}
-        write_archive(file, passphrase, chain([head], _batches(connection)))
-        return _count_people(connection)
+    enrolled = 0
+
+    def values(database: Database) -> Generator[Any, None, None]:
+        nonlocal enrolled
+        with database.transaction() as connection:  # begun after the passphrase's slow hash: SQLite's writers wait
+            enrolled = _count_people(connection)
+            yield {"revision": REVISION, "master_key": Master(location).current(connection).secret}
+            yield from _batches(connection)
+
+    with closing(Database.existing(location)) as database, closing(values(database)) as contents:
+        write_archive(file, passphrase, contents)
+    return enrolled
 
 
 def restore(location: Location, file: Path, passphrase: str, *, replace: bool = False) -> int:

@@ -1,9 +1,9 @@
 """Where a gallery and its master key are."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import platformdirs
 
@@ -27,8 +27,8 @@ class Location:
         """Without the password that a URL may hold."""
         if isinstance(self.database, Path):
             return str(self.database)
-        url = urlsplit(self.database)
-        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+        scheme, _, rest = re.sub(r"[?&]\w*password=.*", "", self.database).partition("://")
+        return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
 
 
 def locate(gallery: str | Path | None = None, key_file: Path | None = None) -> Location:

@@ -7,11 +7,11 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from rig import wait_for
+from rig import Rig, wait_for
 
 from depthgate_daemon.wire.passes import KeyFolder
 
@@ -60,7 +60,8 @@ class Postgres:
         self._process.wait()
 
     def new_database(self):
-        assert self._client("createdb", name := f"gallery_{secrets.token_hex(4)}") == 0
+        name = f"gallery_{secrets.token_hex(4)}"
+        assert self._client("createdb", name) == 0
         return f"postgresql://gate:hidden-password@127.0.0.1:{self._port}/{name}"
 
     def _client(self, name, argument):
@@ -77,6 +78,19 @@ def postgres_server():
             yield server
         finally:
             server.stop()
+
+
+@contextmanager
+def shared_gallery_rigs(server, folder):
+    """Two hosts with one new database and one master key."""
+    url = server.new_database()
+    with ExitStack() as stack:
+        rigs = []
+        for host in ("here", "there"):
+            (folder / host).mkdir()
+            rigs.append(rig := stack.enter_context(closing(Rig(folder / host, gallery=url))))
+            rig.configure(f'key_file = "../master.key"\nsocket_dir = "{os.environ["XDG_RUNTIME_DIR"]}/{host}"')
+        yield rigs
 
 
 class Star:

@@ -95,15 +95,15 @@ class Command:
 class Rig:
     """One gallery and config. Commands that it starts use both."""
 
-    def __init__(self, folder, method="relief"):
-        self.folder, self._method = folder, method
+    def __init__(self, folder, method="relief", gallery="gallery.db"):
+        self.folder, self._method, self._gallery = folder, method, gallery
         self.config_file = folder / "config.toml"
         self.env = os.environ | {"PYTHONPATH": str(Path(__file__).parent), "DEPTHGATE_CONFIG": str(self.config_file)}
         self._commands = []
         self.configure()
 
     def configure(self, text="", workers="pooled = 1"):
-        head = f'gallery = "gallery.db"\nmethod = "{self._method}"\nmetrics.port = 0\n'
+        head = f'gallery = "{self._gallery}"\nmethod = "{self._method}"\nmetrics.port = 0\n'
         self.config_file.write_text(f"{head}{text}\n[workers]\n{workers}\n")
 
     @property

@@ -76,7 +76,7 @@ def revoke(kind: Kind, name: Name, config: ConfigFile = None) -> None:
 def rotate(
     step: Annotated[
         Step | None,
-        typer.Option("--step", help="One step alone, for a gallery that hosts share. [default: add, switch]"),
+        typer.Option("--step", help="One step alone, for a shared gallery. [default: add, switch]"),
     ] = None,
     gallery: GalleryLocation = None,
     config: ConfigFile = None,

@@ -9,6 +9,8 @@ from depthgate.results import Candidate, Outcome, Result
 from depthgate.stages import Scores
 
 DEFAULT_STRANGER_RATE = 0.001
+LIKENESS_RATE = 0.25
+"""The share of strangers who may be called `unsure`, not `unknown`, for their likeness to someone."""
 CANDIDATES = 5
 RIVAL_MARGIN = math.log(100)
 """A match must be this much more surprising than its nearest rival."""
@@ -25,15 +27,16 @@ def decide(scores: Scores, people: Sequence[str], stranger_rate: float, claim: i
     candidates = tuple(Candidate(people[i], round(float(scores.values[i]), 3)) for i in shown)
 
     # A stranger has one chance for each person whom they may be taken for.
-    needed = math.log((len(people) if claim is None else 1) / stranger_rate)
+    chances = len(people) if claim is None else 1
+    needed = math.log(chances / stranger_rate)
     surprise = scores.surprise[best]
-    lead = surprise - np.delete(scores.surprise, best).max(initial=-np.inf)
     if surprise >= needed:
+        lead = surprise - np.delete(scores.surprise, best).max(initial=-np.inf)
         if lead >= (RIVAL_MARGIN if claim is None else -RIVAL_MARGIN):
             return Result(Outcome.MATCH, "recognised", people[best], candidates)
         return Result(Outcome.UNSURE, "too like more than one enrolled person", None, candidates)
     if scores.attainable < needed:
         return Result(Outcome.UNSURE, "too little of the face was seen clearly", None, candidates)
-    if surprise > needed / 2:
+    if surprise > math.log(chances / LIKENESS_RATE):
         return Result(Outcome.UNSURE, "a likeness, but not enough to be sure", None, candidates)
     return Result(Outcome.UNKNOWN, "nobody enrolled" if claim is None else "not the claimed person", None, candidates)

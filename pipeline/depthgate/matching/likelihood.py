@@ -1,8 +1,9 @@
 """Masked projection as a likelihood ratio.
 
-A face's blocks are `mean + F h + G w + noise`, where `h` is identity and `w` is whatever varies within a person:
-expression, misalignment, the sensor's errors. A net weighs each block (the soft mask) and says how large `w` is
-likely to be. Eliminating `w` leaves the likelihood of `h` as a precision matrix `A` and a vector `b`.
+A face's blocks are `mean + F (h + e) + G w + noise`. `h` is identity; `w` is expression, misalignment and the like;
+`e` is whatever else makes one scan of a person look like someone slightly different. A net weighs each block (the soft
+mask) and says how large `w` and `e` are likely to be. Eliminating them leaves the likelihood of `h` as a precision
+matrix `A` and a vector `b`, so the gallery is never projected again, and frames fuse by adding.
 """
 
 from collections.abc import Sequence
@@ -13,110 +14,96 @@ from scipy.linalg import blas, lapack
 
 from depthgate.arrays import Array, Arrays
 from depthgate.matching.blocks import LAYERS, blocks_of
-from depthgate.matching.strangers import LOOK_ALIKE_KEEPS, surprise
+from depthgate.matching.gaussians import Gaussian, cholesky, misfit, pack, unpack
+from depthgate.matching.strangers import GOOD_MATCH, Comparison, compare, surprise
 from depthgate.models.net import Net
 from depthgate.stages import Face, Scores
 
-_SHORTLIST = 16
+IDENTITIES = 112
+
+_NEARLY_FLAT = 0.03
+"""The precision of a prior that only keeps unseen directions finite."""
+_SHORTLIST, _MOST_EXACT, _CROWD = 4, 12, 64
 _MOST_INDEPENDENT = 0.6
 """However much frames differ, at most this share of their error is taken to average out."""
-_ONE_PERSON_SCATTER = 4.0
+_TWO_PEOPLE_DISTANCE, _TWO_PEOPLE_EXCESS = 2.1, 20.0
 
 
 @dataclass(frozen=True, eq=False)
-class _Grade:
-    """The templates of one quality, which share a diagonal covariance."""
-
-    places: Array
+class Index:
     means: Array
-    variance: Array
+    covariances: list[Array]
+    typical_covariance: Array
+    crowd: Array
+    """The places of a sample of the templates."""
 
 
 class LikelihoodMatcher:
     needs = frozenset(LAYERS)
 
     def __init__(self, arrays: Arrays) -> None:
-        self._net, self._precision = Net(arrays["onnx"]), arrays["precision"].astype(np.float64)
-        self._size = len(self._precision)
+        self._net = Net(arrays["onnx"])
 
     def describe(self, face: Face) -> Arrays:
         rows, prior = self._net(blocks_of(face.layers))
-        normal = blas.ssyrk(1.0, rows.T, lower=True).astype(np.float64)
-        nuisances = len(prior)
-        normal[range(nuisances), range(nuisances)] += prior
-        cross = _whitened(_factor(normal[:nuisances, :nuisances]), normal[nuisances:, :nuisances].T)
-        rest = blas.dsyrk(-1.0, cross, 1.0, normal[nuisances:, nuisances:], trans=True, lower=True)
-        precision, pull = rest[:-1, :-1], rest[-1, :-1]
-        return {"A": precision, "b": pull, "totals": np.array([1, _explained(precision, pull)])}
+        factor = cholesky(blas.ssyrk(1.0, rows.T, lower=True), np.append(prior, 1))
+        shown, firmness = slice(-1 - IDENTITIES, -1), prior[-IDENTITIES:].astype(np.float64)  # h + e, and e's precision
+        coupling = lapack.dtrtri(factor[shown, shown], lower=True)[0] * firmness
+        precision = blas.dsyrk(-1.0, coupling, 1.0, np.diag(firmness), trans=True, lower=True)
+        pull = factor[-1, shown] @ coupling
+        return {"A": pack(precision), "b": pull, "totals": np.array([1, _explained(precision, pull)])}
 
     def fuse(self, earlier: Arrays, later: Arrays) -> Arrays | None:
-        if self._apart(earlier, later):
+        one, other = (Gaussian.from_likelihood(*_worth(evidence), _NEARLY_FLAT) for evidence in (earlier, later))
+        apart = compare(one.mean - other.mean, one.covariance + other.covariance)
+        if apart.distance[0] > _TWO_PEOPLE_DISTANCE + _TWO_PEOPLE_EXCESS / apart.sight:
             return None
         return {name: earlier[name] + later[name] for name in earlier}
 
     def enrol(self, evidence: Arrays) -> Arrays:
-        precision, pull = self._worth(evidence)
-        mean = lapack.dpotrs(_factor(precision, 1.0), pull, lower=True)[0]
-        grade = round(np.log2(np.maximum(precision.diagonal() / self._precision, 1e-6)).mean())
-        return {"mean": mean.astype(np.float32), "grade": np.array([grade], np.int32)}
+        identity = Gaussian.from_likelihood(*_worth(evidence), 1.0)
+        return {"mean": identity.mean.astype(np.float32), "covariance": pack(identity.covariance).astype(np.float16)}
 
-    def index(self, templates: Sequence[Arrays]) -> list[_Grade]:
-        means = np.array([template["mean"] for template in templates], np.float32)
-        grades = np.array([template["grade"][0] for template in templates])
-        places = {grade: np.flatnonzero(grades == grade) for grade in np.unique(grades)}
-        return [_Grade(at, means[at], 1 / (1 + 2.0**grade * self._precision)) for grade, at in places.items()]
+    def index(self, templates: Sequence[Arrays]) -> Index:
+        covariances = [template["covariance"] for template in templates]
+        crowd = np.arange(0, len(templates), -(-len(templates) // _CROWD))
+        typical = unpack(np.mean([covariances[place] for place in crowd], axis=0, dtype=np.float64))
+        return Index(np.array([template["mean"] for template in templates]), covariances, typical, crowd)
 
-    def score(self, evidence: Arrays, index: list[_Grade]) -> Scores:
-        precision, pull = self._worth(evidence)
-        anyone = _log_likelihood(precision, pull, np.zeros((1, self._size)), np.ones(self._size))
-        same = np.empty(sum(len(grade.places) for grade in index))
-        for grade in index:
-            same[grade.places] = _log_likelihood(precision, pull, grade.means, grade.variance)
-        least = np.sort(same)[-_SHORTLIST:][0]
-        over_alike, keeps = np.full(len(same), -np.inf), LOOK_ALIKE_KEEPS
-        for grade in index:
-            if (listed := same[grade.places] >= least).any():
-                variance = keeps**2 * grade.variance + 1 - keeps**2
-                alike = _log_likelihood(precision, pull, keeps * grade.means[listed], variance)
-                over_alike[grade.places[listed]] = same[grade.places[listed]] - alike
-        return Scores(same - anyone, surprise(same - anyone, over_alike))
+    def score(self, evidence: Arrays, index: Index) -> Scores:
+        """Everyone is scored as if enrolled with typical quality, and then the leaders with their own."""
+        probe = Gaussian.from_likelihood(*_worth(evidence), _NEARLY_FLAT)
+        differences, typical = index.means - probe.mean.astype(np.float32), probe.covariance + index.typical_covariance
+        misfits = np.add(*misfit(differences, typical))
+        exact: dict[int, Comparison] = {}
+        waiting = np.argpartition(misfits, min(_SHORTLIST, len(misfits)) - 1)[:_SHORTLIST].tolist()
+        while waiting and len(exact) < _MOST_EXACT:
+            place = waiting.pop()
+            exact[place] = compare(differences[place], probe.covariance + unpack(index.covariances[place]))
+            misfits[place] = exact[place].misfit[0]
+            if not waiting and (leader := int(misfits.argmin())) not in exact:
+                waiting.append(leader)
 
-    def _worth(self, evidence: Arrays) -> tuple[Array, Array]:
-        """`A` and `b` of all the frames. Error averages out only as far as the frames differ, so copies count as one."""
-        frames, explained = evidence["totals"]
-        precision, pull = evidence["A"] / frames, evidence["b"] / frames
-        if frames == 1:
-            return precision, pull
-        scatter = (explained - frames * _explained(precision, pull)) / (frames - 1)
-        independent = np.clip(scatter / self._size, 0, _MOST_INDEPENDENT)
-        worth = 1 / (1 - independent + independent / frames)
-        return precision * worth, pull * worth
-
-    def _apart(self, one: Arrays, other: Arrays) -> bool:
-        return False
+        crowd, frames = compare(differences[index.crowd], typical), evidence["totals"][0]
+        surprises = np.full(len(misfits), -np.inf)
+        for place, found in exact.items():
+            surprises[place] = surprise(found.distance[0], found.sight, crowd.distance[index.crowd != place], frames)
+        attainable = surprise(GOOD_MATCH, crowd.sight, crowd.distance[index.crowd != misfits.argmin()], frames)
+        anyone = np.add(*misfit(probe.mean, probe.covariance, 1.0))
+        return Scores((anyone - misfits) / 2, surprises, attainable)
 
 
-def _factor(lower: Array, diagonal: Array | float = 0.0) -> Array:
-    """The Cholesky factor of a symmetric matrix, given by its lower triangle, with something added to its diagonal."""
-    matrix = np.array(lower, order="F")
-    matrix.ravel("K")[:: len(matrix) + 1] += diagonal
-    factor, failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True, clean=False)
-    if failed:
-        raise ArithmeticError("the evidence is not positive definite")
-    return factor
-
-
-def _whitened(factor: Array, columns: Array) -> Array:
-    return blas.dtrsm(1.0, factor, columns, lower=True)
+def _worth(evidence: Arrays) -> tuple[Array, Array]:
+    """`A` and `b` of all the frames. Error averages out only as far as the frames differ, so copies count as one."""
+    frames, explained = evidence["totals"]
+    precision, pull = unpack(evidence["A"] / frames), evidence["b"] / frames
+    if frames == 1:
+        return precision, pull
+    scatter = (explained - frames * _explained(precision, pull)) / (frames - 1)
+    independent = np.clip(scatter / IDENTITIES, 0, _MOST_INDEPENDENT)
+    worth = 1 / (1 - independent + independent / frames)
+    return precision * worth, pull * worth
 
 
 def _explained(precision: Array, pull: Array) -> float:
-    return float((_whitened(_factor(precision, 1.0), pull[:, None]) ** 2).sum())
-
-
-def _log_likelihood(precision: Array, pull: Array, means: Array, variance: Array) -> Array:
-    """Of the probe, up to a constant, if its identity is normal about each of the means with this diagonal variance."""
-    factor, scaled = _factor(precision, 1 / variance), means / variance
-    whitened = _whitened(factor, (scaled + pull).T)
-    fit = np.einsum("ij,ij->j", whitened, whitened) - np.einsum("ij,ij->i", scaled, means)
-    return fit / 2 - np.log(factor.diagonal()).sum() - np.log(variance).sum() / 2
+    return float(misfit(pull, precision, 1.0)[0][0])

@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from depthgate.errors import ModelError
+from depthgate.matching.calibration import with_calibration
 from depthgate.matching.plugins import plugin_matchers, with_matcher
+from depthgate.models import read_model
 from depthgate.stages import Method
 
 BUILT_IN = ("default", "thesis", "parts", "rcm")
@@ -45,4 +47,5 @@ def load_method(name: str = "default", model: Path | None = None) -> Method:
     if options.get("matcher") in plugin_matchers():
         matcher = options.pop("matcher")
         return with_matcher(method_provider(base).load(model, **options), matcher)
-    return method_provider(base).load(model, **options)
+    method = method_provider(base).load(model, **options)
+    return with_calibration(method, read_model(base, model)) if model is not None and base in BUILT_IN else method

@@ -15,7 +15,7 @@ from depthgate.registration.learned import LearnedRegistration
 from depthgate.registration.shape_fit import ShapeModel
 from depthgate.scan import Scan
 from depthgate.stages import Method
-from depthgate.training.default.plan import PARTS, Recipe
+from depthgate.training.default.plan import Recipe
 
 TEMPLATE_VERSION = 1
 
@@ -23,7 +23,7 @@ TEMPLATE_VERSION = 1
 def load(model: Path | None = None, **options: str) -> Method:
     _refuse(options)
     loaded = read_model("default", model)
-    registration, inspector = early_stages({name: loaded.part(name) for name in PARTS})
+    registration, inspector = early_stages(loaded.parts())
     matcher = LikelihoodMatcher(loaded.part("matcher"))
     return Method("default", f"default-{TEMPLATE_VERSION}-{loaded.digest}", registration, inspector, matcher)
 
@@ -37,8 +37,7 @@ def train(
         raise ModelError("training the default method needs torch and onnx: install depthgate with its `train` extra")
     from depthgate.training.default.steps import train_parts
 
-    packaged = read_model("default")
-    base = {name: packaged.part(name) for name in PARTS}
+    base = read_model("default").parts()
     save_model(out, "default", train_parts(recipe or Recipe(parts=()), base, scans, progress))
 
 

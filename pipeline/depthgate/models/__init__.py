@@ -5,6 +5,7 @@ import io
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,10 +26,13 @@ class Model:
         """The arrays saved under `name/`, without that prefix."""
         return {key.removeprefix(f"{name}/"): a for key, a in self.arrays.items() if key.startswith(f"{name}/")}
 
+    def parts(self) -> dict[str, Arrays]:
+        return {name: self.part(name) for name in dict.fromkeys(key.partition("/")[0] for key in self.arrays)}
+
 
 def save_model(path: Path, kind: str, parts: dict[str, Arrays]) -> None:
     """Write the file whole or not at all. `kind` names what it is for, such as a method."""
-    arrays = {f"{part}/{key}": array for part, values in parts.items() for key, array in values.items()}
+    arrays: dict[str, Any] = {f"{part}/{key}": array for part, values in parts.items() for key, array in values.items()}
     partial = path.with_name(f"{path.name}.partial")
     with partial.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, format=FORMAT_VERSION, kind=kind, **arrays)

@@ -1,8 +1,4 @@
-"""The matcher as a torch module: its bases, and the net that says how far to trust each part of a scan.
-
-It is fitted by maximum likelihood, with each sitting's identity integrated out. (A loss on match decisions has one bit
-to learn from in each pair of scans, and does much worse on covered faces.)
-"""
+"""The matcher as a torch module: its bases, and the net that says how far to trust each part of a scan."""
 
 import numpy as np
 import torch
@@ -12,25 +8,35 @@ from torch.nn import functional
 from depthgate.arrays import Array
 from depthgate.geometry.grid import CELL_MM, GRID_X_MM, GRID_Y_MM
 from depthgate.matching.blocks import INSIDE, SHAPE
-from depthgate.training.default.nets import Batch, Hourglass, mirror_half
+from depthgate.matching.likelihood import IDENTITIES
+from depthgate.training.default.nets import Hourglass
 
-IDENTITIES, NUISANCES, OWN = 112, 54, 9
-_RIGID = 6
+NUISANCES, OWN = 54, 9
+RIGID = 6
 
 
 class MatcherNet(nn.Module):
     input_shape = SHAPE
     basis: Tensor
-    """Blocks x (G, F, mean)."""
+    """Blocks x (G, F)."""
+    mean_mm: Tensor
+    detail_mm2: Tensor
+    kinds: Tensor
     inside: Tensor
     place_mm: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("basis", torch.zeros(int(INSIDE.sum()), NUISANCES + IDENTITIES + 1))
+        self.register_buffer("basis", torch.zeros(int(INSIDE.sum()), NUISANCES + IDENTITIES))
+        self.register_buffer("mean_mm", torch.zeros(len(self.basis)))
+        self.register_buffer("detail_mm2", torch.zeros(len(self.basis)))
         self.register_buffer("inside", torch.from_numpy(np.flatnonzero(INSIDE)))
         place = np.stack([GRID_X_MM, GRID_Y_MM])[:, ::2, ::2] + CELL_MM / 2
         self.register_buffer("place_mm", torch.tensor(place, dtype=torch.float32))
+        self.register_buffer(
+            "kinds", torch.arange(4).repeat_interleave(torch.tensor([RIGID, OWN - RIGID, NUISANCES, IDENTITIES]))
+        )
+        self.prior_shift = nn.Parameter(torch.zeros(5))
         self.block_bias = nn.Parameter(torch.zeros(SHAPE[1:]))
         self.body, self.blocks = Hourglass(10, (16, 32), 1), nn.Conv2d(16, 4, 1)
         self.fine = nn.Sequential(nn.Conv2d(10, 16, 1), nn.ReLU(), nn.Conv2d(16, 1, 1))
@@ -64,7 +70,8 @@ class MatcherNet(nn.Module):
         log_root = functional.pixel_shuffle(self.blocks(features), 2)[:, 0] + self.fine(inputs)[:, 0]
         log_root = log_root + self.block_bias + priors[:, -1, None, None] - 0.5 * levels[1]
         start = torch.cat([torch.zeros(OWN + NUISANCES), torch.linspace(5, 2, IDENTITIES)]).to(blocks.device)
-        return log_root.clamp(-4, 2).flatten(1)[:, self.inside], (priors[:, :-1] + start).clamp(-4, 8)
+        log_prior = priors[:, :-1] + start + 5 * self.prior_shift[self.kinds]
+        return (log_root + 2 * self.prior_shift[-1]).clamp(-4, 2).flatten(1)[:, self.inside], log_prior.clamp(-4, 8)
 
     def own_columns(self, blocks: Tensor) -> Tensor:
         """How this face's depth changes with a small shift, turn, change of scale, blur, or bias at a slant."""
@@ -76,50 +83,35 @@ class MatcherNet(nn.Module):
         errors = [(fitted - dx * x - dy * y) / 200, (left + right + up + down - 4 * fitted) / 15, 1 - facing]
         return torch.stack([1.5 * dx, 1.5 * dy, 2 + 0 * dx, *turns, *errors], -1).flatten(1, 2)[:, self.inside]
 
-    def rows(self, blocks: Tensor) -> tuple[Tensor, Tensor]:
-        """A row for each block: its own columns, G, F, and its depth less the mean. And whether it was seen."""
-        depth, seen = (image.flatten(1)[:, self.inside] for image in (blocks[:, 0] + blocks[:, 1], blocks[:, 3]))
-        shared = self.basis[None, :, :-1].expand(len(blocks), -1, -1)
-        rows = torch.cat([self.own_columns(blocks), shared, (depth - self.basis[:, -1])[..., None]], -1)
-        return rows, (seen > 0.2).float()
+    def rows(self, blocks: Tensor, reference_mm: Tensor) -> Tensor:
+        """A row for each block: its own columns, G, F, and its depth less the reference."""
+        shared = self.basis[None].expand(len(blocks), -1, -1)
+        return torch.cat([self.own_columns(blocks), shared, (self.depth(blocks) - reference_mm)[..., None]], -1)
 
     def forward(self, blocks: Tensor) -> tuple[Tensor, Tensor]:
-        (log_root, log_prior), (rows, seen) = self.trust(blocks), self.rows(blocks)
-        return rows * (log_root.exp() * seen)[..., None], log_prior.exp()
+        """Weighted rows, and the precision of each nuisance. Detail that F cannot hold counts as more noise."""
+        log_root, log_prior = self.trust(blocks)
+        root = ((-2 * log_root).exp() + 2 * self.detail_mm2).rsqrt() * self.seen(blocks, 0.2)
+        return self.rows(blocks, self.mean_mm) * root[..., None], log_prior.exp()
 
-    def loss(self, batch: Batch) -> Tensor:
-        sittings = mirror_half(batch, "blocks")["blocks"]
-        blocks = sittings.flatten(0, 1)
-        (log_root, log_prior), (rows, seen) = self.trust(blocks), self.rows(blocks)
-        normal = ((rows.mT * ((2 * log_root).exp() * seen)[:, None]) @ rows).double()
-        prior = log_prior.double().exp()
-        factor = torch.linalg.cholesky_ex(normal + functional.pad(prior, (0, 1), value=1).diag_embed())[0]
-        own, scale = slice(-1 - IDENTITIES, -1), prior[:, -IDENTITIES:].diag_embed()
-        coupling = torch.linalg.solve_triangular(factor[:, own, own], scale, upper=False)
-        diagonal = factor.diagonal(0, -2, -1)
-        each = diagonal[:, -1].square() / 2 + diagonal[:, :-1].log().sum(1) - log_prior.sum(1) / 2
+    def depth(self, blocks: Tensor) -> Tensor:
+        return (blocks[:, 0] + blocks[:, 1]).flatten(1)[:, self.inside]
 
-        def summed(values: Tensor) -> Tensor:
-            return values.unflatten(0, sittings.shape[:2]).sum(1)
-
-        unit = torch.eye(IDENTITIES, device=blocks.device)
-        joint = torch.linalg.cholesky_ex(summed(scale - coupling.mT @ coupling) + unit)[0]
-        pull = torch.linalg.solve_triangular(joint, summed(coupling.mT @ factor[:, -1, own, None]), upper=False)
-        shared = joint.diagonal(0, -2, -1).log().sum() - pull.square().sum() / 2
-        return ((each.sum() + shared - (log_root * seen).sum()) / seen.sum().clamp(min=1)).float()
+    def seen(self, blocks: Tensor, least: float) -> Tensor:
+        return (blocks[:, 3].flatten(1)[:, self.inside] > least).float()
 
     @torch.no_grad()
     def estimate(self, pairs: Array) -> None:
         """The bases, in closed form, from a flawless neutral scan and a flawless expressive one of each person."""
         data = torch.from_numpy(pairs[(pairs[:, :, 3].sum((-1, -2)) > 0.6 * INSIDE.sum()).all(1)]).float()
         neutral, expressive = torch.cat([data, data.flip(-1)]).unbind(1)
-        faces, others = ((b[:, 0] + b[:, 1]).flatten(1)[:, self.inside] for b in (neutral, expressive))
+        faces, others = self.depth(neutral), self.depth(expressive)
         seen = ((neutral[:, 3] * expressive[:, 3]).flatten(1)[:, self.inside] > 0.5).float()
-        motions, change = self.own_columns(neutral)[..., :_RIGID], (others - faces) * seen
+        motions, change = self.own_columns(neutral)[..., :RIGID], (others - faces) * seen
         left = change * 0
         for _ in range(3):  # take out what is only misalignment
             weighted = motions.mT * (seen / (1 + left**2))[:, None]
-            moved = motions @ torch.linalg.solve(weighted @ motions + torch.eye(_RIGID), weighted @ change[..., None])
+            moved = motions @ torch.linalg.solve(weighted @ motions + torch.eye(RIGID), weighted @ change[..., None])
             left = (change - moved[..., 0]) * seen
         mean, calm = faces.mean(0), 1 / (left.square().mean(0).sqrt() + 0.5)
 
@@ -127,5 +119,7 @@ class MatcherNet(nn.Module):
             values, vectors = torch.linalg.eigh((samples * calm).T @ (samples * calm) / len(samples))
             return (vectors * values.clamp(min=1e-3).sqrt())[:, -count:].flip(1) / calm[:, None]
 
-        self.basis[:] = torch.cat([modes(left, NUISANCES), modes(faces - mean, IDENTITIES), mean[:, None]], 1)
+        identity = modes(faces - mean, IDENTITIES)
+        self.basis[:], self.mean_mm[:] = torch.cat([modes(left, NUISANCES), identity], 1), mean
+        self.detail_mm2[:] = (faces.var(0) - identity.square().sum(1)).clamp(min=0.01)
         self.block_bias.view(-1)[self.inside] = calm.log() / 2

@@ -11,14 +11,17 @@ from depthgate.methods import Progress
 from depthgate.scan import Scan
 from depthgate.simulation.heads import load_heads
 from depthgate.training.default.descent import DEVICE, descend, to_onnx
+from depthgate.training.default.families import EXPRESSIVE, PEOPLE, TRUE_SHAPE, families_of
+from depthgate.training.default.matcher_losses import Discrimination, Variation
 from depthgate.training.default.matcher_net import MatcherNet
 from depthgate.training.default.nets import FinderNet, InspectorNet
 from depthgate.training.default.plan import Recipe
 from depthgate.training.default.shape_model import train_shape_model
-from depthgate.training.default.sittings import sittings_of
 from depthgate.training.default.supply import Parts, observer, simulate_examples, stacked
 
 _ON_GPU = DEVICE.type == "cuda"
+_FAMILIES = 6 if _ON_GPU else 2
+"""In one step of descent."""
 
 
 def train_parts(recipe: Recipe, base: Parts, scans: Iterable[Scan] | None, progress: Progress) -> Parts:
@@ -43,24 +46,28 @@ def train_parts(recipe: Recipe, base: Parts, scans: Iterable[Scan] | None, progr
         parts["finder"] = fit("finder", FinderNet(), 50_000, 12_000)
     if "inspector" in recipe.parts:
         parts["inspector"] = fit("inspector", InspectorNet(torch.from_numpy(parts["shape"]["mean"])), 25_000, 6_000)
-    own = [] if scans is None else sittings_of(scans, observer(parts), np.random.default_rng(recipe.seed))
+    own = [] if scans is None else families_of(scans, observer(parts), np.random.default_rng(recipe.seed))
     if "matcher" in recipe.parts:
-        parts["matcher"] = train_matcher(simulate("matcher", 10_000, 20), None, recipe.scaled(3000, 10), progress)
+        parts["matcher"] = _new_matcher(simulate("matcher", 480, 2), recipe, progress)
     if own:
-        parts["matcher"] = train_matcher(
-            stacked(own), parts["matcher"], recipe.scaled(min(len(own), 1000), 5), progress
-        )
+        net = MatcherNet()
+        net.load_state_dict({name: torch.from_numpy(parts["matcher"][f"state/{name}"]) for name in net.state_dict()})
+        steps, report = recipe.scaled(min(2 * len(own), 1000), 3), partial(progress, "fitting the matcher to the scans")
+        descend(Discrimination(net, after_variation=False), stacked(own), steps, _FAMILIES, 2e-4, report)
+        parts["matcher"] = _matcher_arrays(net)
     return parts
 
 
-def train_matcher(sittings: Arrays, start: Arrays | None, steps: int, progress: Progress) -> Arrays:
-    """Afresh, or gently onward from a trained matcher."""
-    net = MatcherNet()
-    if start is None:
-        net.estimate(sittings["blocks"][:, :2])
-    else:
-        net.load_state_dict({name: torch.from_numpy(start[f"state/{name}"]) for name in net.state_dict()})
-    step, rate = ("training the matcher", 6e-3) if start is None else ("fitting the matcher to the scans", 3e-4)
-    descend(net, sittings, steps, 48 if _ON_GPU else 6, rate, partial(progress, step))
-    state = {f"state/{name}": values.numpy() for name, values in net.state_dict().items()}
-    return {"onnx": to_onnx(net), "precision": np.ones(112), **state}
+def _new_matcher(families: Arrays, recipe: Recipe, progress: Progress) -> Arrays:
+    net, blocks = MatcherNet(), families["blocks"]
+    net.estimate(blocks[:, : PEOPLE // 2, [TRUE_SHAPE, EXPRESSIVE]].reshape(-1, 2, *net.input_shape))
+    people, report = {"blocks": blocks.reshape(-1, *blocks.shape[2:])}, partial(progress, "learning how people vary")
+    descend(Variation(net), people, recipe.scaled(1350, 10), 24 if _ON_GPU else 6, 6e-3, report)
+    report = partial(progress, "learning to tell people apart")
+    descend(Discrimination(net, after_variation=True), families, recipe.scaled(1800, 3), _FAMILIES, 2e-3, report)
+    return _matcher_arrays(net)
+
+
+def _matcher_arrays(net: MatcherNet) -> Arrays:
+    """The net to run, and its weights from which to train on."""
+    return {"onnx": to_onnx(net), **{f"state/{name}": values.numpy() for name, values in net.state_dict().items()}}

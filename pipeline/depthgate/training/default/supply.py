@@ -22,7 +22,7 @@ from depthgate.stages import Face, Zone
 from depthgate.training.default.examples import finder_examples, inspector_examples
 from depthgate.training.default.plan import PARTS
 from depthgate.training.default.scenes import Restless
-from depthgate.training.default.sittings import Observe, simulated_sitting
+from depthgate.training.default.families import Observe, simulated_family
 
 Parts = dict[str, Arrays]
 _heads = lru_cache(1)(load_heads)
@@ -57,7 +57,7 @@ def _maker(source: Source) -> Callable[[Random], list[Arrays]]:
         return partial(
             inspector_examples, population, Finder(model.part("finder")["onnx"]), ShapeModel(model.part("shape"))
         )
-    return partial(simulated_sitting, Restless(population), observer({name: model.part(name) for name in PARTS}))
+    return partial(simulated_family, Restless(population), observer(model.parts()))
 
 
 def _make(source: Source, numbers: range) -> list[Arrays]:
@@ -72,8 +72,8 @@ def stacked(examples: list[Arrays]) -> Arrays:
 def simulate_examples(
     step: str, count: int, head_model: Path | None, parts: Parts, seed: int, progress: Progress
 ) -> list[Arrays]:
-    """From `count` scenes or people, on as many processes as the caller's joblib configuration allows."""
-    examples, chunk = [], 10 if step == "matcher" else 50
+    """From `count` scenes or families, on as many processes as the caller's joblib configuration allows."""
+    examples, chunk = [], 1 if step == "matcher" else 50
     with TemporaryDirectory() as folder:
         source = Source(step, head_model, Path(folder) / "earlier.npz", seed)
         save_model(source.earlier_steps, "default", parts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from depthgate.errors import EnrolmentError, InputError
 from depthgate.frame import Frame
@@ -13,7 +13,7 @@ from depthgate_adapters.sources import Capture, replay
 from depthgate_daemon.config import Config, load_config
 from depthgate_daemon.errors import GalleryError
 from depthgate_daemon.gallery.enrolment import enrol
-from depthgate_daemon.gallery.people import Person, tidy_name
+from depthgate_daemon.gallery.people import Details, Person, tidy_name
 from depthgate_daemon.gallery.roster import Roster
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.records import with_names
@@ -33,7 +33,7 @@ class Gallery:
         self.config = (config or load_config()).overridden(gallery=gallery and str(gallery))
         self.location = self.config.location
         self._recogniser = Recogniser(load_method(self.config.method, self.config.model), self.config.stranger_rate)
-        self._names: dict[str, str] = {}
+        self._people: dict[str, Person] = {}
         self._opened: tuple[Store, Roster] | None = None
         if self.location.exists():
             self._open()  # so that a missing key is told at once
@@ -48,15 +48,30 @@ class Gallery:
         if self._opened is not None:
             self._opened[0].close()
 
-    def enroll(self, name: str, *scans: ScanLike, replace: bool = False) -> Person:
-        return self.enroll_all(name, scans, replace=replace)
+    def enroll(self, name: str, *scans: ScanLike, **options: Any) -> Person:
+        return self.enroll_all(name, scans, **options)
 
-    def enroll_all(self, name: str, scans: Iterable[ScanLike], *, replace: bool = False) -> Person:
+    def enroll_all(
+        self,
+        name: str,
+        scans: Iterable[ScanLike],
+        *,
+        replace: bool = False,
+        allow_duplicate: bool = False,
+        credential: str | None = None,
+        consent: str | None = None,
+        expires: str | None = None,
+    ) -> Person:
         """Store one person. Scans of a name that is already enrolled are added to it, unless `replace` is set."""
-        name = tidy_name(name)
+        name, details = tidy_name(name), Details(None, credential, consent, expires)
         reading: list[str] = []
+        store, frames = self._open()[0], _frames(scans, reading)
+        if not allow_duplicate:
+            self._refresh()
         try:
-            return enrol(self._open()[0], self._recogniser, name, _frames(scans, reading), replace)
+            return enrol(
+                store, self._recogniser, name, frames, details, replace=replace, allow_duplicate=allow_duplicate
+            )
         except EnrolmentError as error:
             raise EnrolmentError(": ".join([*reading, str(error)])) from None
 
@@ -77,7 +92,7 @@ class Gallery:
         """`identify`, or with a claimed name `verify`, for scans that come one at a time."""
         self._refresh()
         claimed = None if claim is None else self._claimed_id(claim)
-        return with_names(self._recogniser.approach(_frames(scans, []), claimed), self._names)
+        return with_names(self._recogniser.approach(_frames(scans, []), claimed), self._people)
 
     def _claimed_id(self, name: str) -> str:
         person = None if self._opened is None else self._opened[0].find(name)
@@ -97,9 +112,7 @@ class Gallery:
         if self._opened is None and not self.location.exists():
             return
         for changes in self._open()[1].changes():
-            for person in changes.removed:
-                self._names.pop(person, None)
-            self._names.update(changes.names)
+            changes.apply_to(self._people)
             templates = {person: unpack_arrays(packed) for person, packed in changes.templates.items()}
             self._recogniser.update(templates, changes.removed)
 

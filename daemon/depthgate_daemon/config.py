@@ -3,11 +3,21 @@
 import difflib
 import os
 import tomllib
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import platformdirs
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from depthgate.errors import InputError
 from depthgate_daemon.gallery.location import Location, locate
@@ -70,6 +80,7 @@ class SensorConfig(Section):
     loop: bool = False
     topic: str | None = None
     zone: ZoneConfig = ZoneConfig()
+    card_required: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -129,12 +140,93 @@ class ApproachConfig(Section):
     unknown_after_s: Seconds = 2
     unsure_after_s: Seconds = 5
     expires_after_s: Seconds = 3
+    cool_down_s: float = Field(default=5, ge=0, le=3600)
+    alert_after_refusals: int = Field(default=3, ge=2, le=1000)
+    alert_window_s: Seconds = 60
+    card_wait_s: Seconds = 15
+    enrolment_wait_s: Seconds = 30
+
+
+class LogConfig(Section):
+    keep_days: float = Field(default=30, gt=0, le=36_500)
+
+
+class HttpConfig(Section):
+    enabled: bool = True
+    host: str = "127.0.0.1"
+    port: int | None = Field(default=None, ge=0, le=65535)
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    token_file: FilePath | None = None
+
+    @model_validator(mode="after")
+    def _is_private(self) -> Self:
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise ValueError("set both tls_cert and tls_key, or neither")
+        if self.enabled and self.tls_cert is None and not _is_loopback(self.host):
+            raise ValueError("tokens and faces must not cross a network in the clear: set tls_cert and tls_key")
+        return self
+
+
+class MqttConfig(Section):
+    host: str = Field(min_length=1)
+    port: int | None = Field(default=None, ge=1, le=65535)
+    topic: str = Field(default="depthgate", max_length=200)
+    username: str | None = None
+    password_file: FilePath | None = None
+    tls: bool | None = None
+    ca_file: FilePath | None = None
+
+    @model_validator(mode="after")
+    def _can_publish(self) -> Self:
+        if not self.topic or set(self.topic) & set("+#\0"):
+            raise ValueError("topic must not be empty, nor hold + or #")
+        if self.password_file and not self.username:
+            raise ValueError("password_file needs a username")
+        if self.ca_file and self.tls is False:
+            raise ValueError("ca_file is for TLS, which is turned off")
+        return self
+
+    @property
+    def encrypted(self) -> bool:
+        return (self.ca_file is not None or not _is_loopback(self.host)) if self.tls is None else self.tls
+
+
+class WebhookConfig(Section):
+    url: HttpUrl
+    secret_file: FilePath
+    ca_file: FilePath | None = None
+    allow_http: bool = False
+
+    @model_validator(mode="after")
+    def _is_private(self) -> Self:
+        if self.url.scheme == "http" and not (self.allow_http or _is_loopback(self.url.host or "")):
+            raise ValueError("names would cross the network in the clear: use an https URL, or set allow_http = true")
+        return self
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 class MetricsConfig(Section):
     enabled: bool = True
     host: str = "127.0.0.1"
     port: int | None = Field(default=None, ge=0, le=65535)
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    allow_http: bool = False
+
+    @model_validator(mode="after")
+    def _is_private(self) -> Self:
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise ValueError("tls_cert and tls_key go together")
+        if self.enabled and not (self.tls_cert or self.allow_http or _is_loopback(self.host)):
+            raise ValueError("beyond loopback, set tls_cert and tls_key, or on a private network allow_http = true")
+        return self
 
 
 class NetworkConfig(Section):
@@ -157,6 +249,10 @@ class Config(Section):
     sensors: tuple[SensorConfig, ...] = Field(default=(), max_length=MAX_SENSORS)
     workers: WorkersConfig = WorkersConfig()
     approach: ApproachConfig = ApproachConfig()
+    log: LogConfig = LogConfig()
+    http: HttpConfig = HttpConfig()
+    mqtt: MqttConfig | None = None
+    webhooks: tuple[WebhookConfig, ...] = Field(default=(), max_length=16)
     metrics: MetricsConfig = MetricsConfig()
     network: NetworkConfig = NetworkConfig()
 
@@ -211,8 +307,8 @@ def _read(file: Path) -> dict[str, Any]:
 def _describe(problem: Any) -> str:
     place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
     message = problem["msg"].removeprefix("Value error, ")
-    if problem["type"] == "tuple_type" and place == "sensors":
-        message = "begin each sensor with [[sensors]], in double brackets"
+    if problem["type"] == "tuple_type" and place in ("sensors", "webhooks"):
+        message = f"begin each {place[:-1]} with [[{place}]], in double brackets"
     elif problem["type"] == "string_pattern_mismatch":
         message = "use 1 to 64 letters, digits, spaces, dots, dashes and underscores"
     elif isinstance(problem["input"], int | float | str):

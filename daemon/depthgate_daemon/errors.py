@@ -10,6 +10,14 @@ class GalleryError(DepthgateError):
     """The gallery or its key cannot be opened, read or changed."""
 
 
+class NotFound(GalleryError):
+    """There is no such person, sensor or enrolment."""
+
+
+class Conflict(GalleryError):
+    """The name, credential or sensor is taken."""
+
+
 class WireError(DepthgateError):
     """A message breaks the wire protocol."""
 

@@ -55,7 +55,7 @@ class Metrics:
             self.workers.labels(stage)
         for role in ("worker", "sensor"):
             self.restarts.labels(role)
-        for reader in ("subscriber", "output"):
+        for reader in ("subscriber", "output", "log"):
             self.records_missed.labels(reader)
 
     def add_sensor(self, sensor: str) -> None:

@@ -3,12 +3,11 @@
 import logging
 import time
 from collections import deque
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
 from depthgate_daemon.config import Config, load_config
-from depthgate_daemon.records import Record
+from depthgate_daemon.records import Record, dated, is_stale
 from depthgate_daemon.wire.directory import endpoint, socket_directory
 from depthgate_daemon.wire.messages import Records, Subscribe
 from depthgate_daemon.wire.passes import Remote
@@ -21,10 +20,12 @@ log = logging.getLogger(__name__)
 class Subscription:
     """An iterator of records, in order and each once. It ends when a daemon run with `--exit-when-done` does."""
 
-    def __init__(self, daemon: Path | Remote, *, expired: bool = False, timeout_s: float | None = None) -> None:
+    def __init__(
+        self, daemon: Path | Remote, *, expired: bool = False, alerts: bool = False, timeout_s: float | None = None
+    ) -> None:
         self.missed = 0
         """Records that had left the daemon's backlog before they could be sent here."""
-        self._expired, self._timeout_s = expired, timeout_s
+        self._expired, self._alerts, self._timeout_s = expired, alerts, timeout_s
         self._link = Link(daemon if isinstance(daemon, Remote) else endpoint(daemon, "results"))
         self._records: deque[Record] = deque()
         self._place = Subscribe()
@@ -48,9 +49,12 @@ class Subscription:
         while True:
             while self._records:
                 record = self._records.popleft()
-                expires = record.get("expires")
-                if self._expired or expires is None or datetime.now(UTC) < datetime.fromisoformat(expires):
+                if record["type"] == "alert" and not self._alerts:
+                    continue
+                if record.get("replayed") or not is_stale(record):
                     return record
+                if self._expired:
+                    return dated(record)
             if self._finished:
                 raise StopIteration
             left_s = deadline_s - time.monotonic()
@@ -79,6 +83,7 @@ def subscribe(
     connect: str | None = None,
     key: str | Path | None = None,
     expired: bool = False,
+    alerts: bool = False,
     timeout_s: float | None = None,
 ) -> Subscription:
     """Follow the daemon that serves this gallery, whether it starts before or after this call.
@@ -88,6 +93,6 @@ def subscribe(
     host is named by `connect`, as HOST[:PORT], with a subscriber's `key` file.
     """
     if (daemon := remote(connect, key, "results")) is not None:
-        return Subscription(daemon, expired=expired, timeout_s=timeout_s)
+        return Subscription(daemon, expired=expired, alerts=alerts, timeout_s=timeout_s)
     settings = (config or load_config()).overridden(gallery=gallery and str(gallery))
-    return Subscription(socket_directory(settings), expired=expired, timeout_s=timeout_s)
+    return Subscription(socket_directory(settings), expired=expired, alerts=alerts, timeout_s=timeout_s)

@@ -1,12 +1,15 @@
 """A worker: it runs the stages that it serves on one job at a time, and keeps nothing but templates between jobs."""
 
 import secrets
+from dataclasses import replace
 from pathlib import Path
 
 from depthgate.arrays import Arrays
 from depthgate.errors import ModelError
 from depthgate.methods import load_method
 from depthgate.recogniser import STAGES, Recogniser, Stage
+from depthgate.stages import Method
+from depthgate.tracking.lookout import Lookout
 from depthgate_daemon.compiling import mention_compiling, on_compile
 from depthgate_daemon.errors import explain, failure
 from depthgate_daemon.warm_up import warm_up
@@ -42,7 +45,7 @@ def serve(
                 recogniser.update(templates, message.removed)
                 link.send(WorkerHello(stages=stages, run=run))  # a long run of changes is not silence
             elif isinstance(message, Job) and recogniser is not None:
-                state, arrays = _work(recogniser, stages, message.state, arrays)
+                state, arrays = work_on(recogniser, stages, message.state, arrays)
                 link.send(Done(token=message.token, state=state), arrays, patience_s=5)
             elif message is None:
                 link.send(WorkerHello(stages=stages, run=run))
@@ -57,18 +60,26 @@ def _load(setup: Setup, model: Path | None) -> Recogniser:
             f"the daemon has version {setup.method_version} of method {setup.method}, and this worker has "
             f"{method.version}; they need the same depthgate and model, so restart the daemon if either has changed"
         )
-    return Recogniser(method, setup.stranger_rate)
+    return watchful_recogniser(method, setup.stranger_rate)
 
 
-def _work(
+def watchful_recogniser(method: Method, stranger_rate: float) -> Recogniser:
+    return Recogniser(replace(method, registration=Lookout(method.registration)), stranger_rate)
+
+
+def work_on(
     recogniser: Recogniser, stages: tuple[Stage, ...], state: WorkState, arrays: Arrays
 ) -> tuple[WorkState, Arrays]:
+    lookout = recogniser.method.registration
+    assert isinstance(lookout, Lookout)
+    lookout.watchful, lookout.company_mm = "look_behind" in arrays, arrays.get("company_mm")
     try:
         work = work_from(state, arrays)
         for stage in STAGES[STAGES.index(state.stage) :]:
             if stage not in stages:
                 break
             recogniser.advance(stage, work)
-        return work_to(state, work, stage)
+        state, arrays = work_to(state, work, stage)
+        return state, arrays | ({} if lookout.company_mm is None else {"company_mm": lookout.company_mm})
     except Exception as error:  # a fault in the method costs this frame, not the worker
         return WorkState(result=failure(explain(error))), {}

@@ -88,7 +88,7 @@ def test_a_camera_is_restarted_after_each_kind_of_fault_and_sees_gallery_changes
     matched = daemon.metric("results_total", outcome="match")
     wait_for(lambda: daemon.metric("results_total", outcome="match") > matched + 40)  # so the last has expired
     with rig.subscribe(expired=True) as history:
-        assert list(islice(history, 4)) == daemon.records
+        assert list(islice(history, 4)) == [record | {"type": "expired_decision"} for record in daemon.records]
     with rig.subscribe(timeout_s=1) as door, pytest.raises(TimeoutError):
         next(door)
 

@@ -22,12 +22,13 @@ class Options(BaseModel):
     """The stream ends after so many."""
     sensor: Literal["structured-light", "stereo", "tof"] = "tof"
     fps: float = Field(default=15, ge=1, le=120)
+    eventful: bool = False
 
 
 def captures(options: Mapping[str, Any]) -> Iterator[Capture]:
     """No frame is skipped: on a slow machine, simulated time runs slow."""
     chosen = parse_options(Options, options)
-    checkpoint = Checkpoint(load_heads(), chosen.seed, chosen.enrolled, chosen.sensor)
+    checkpoint = Checkpoint(load_heads(), chosen.seed, chosen.enrolled, chosen.sensor, chosen.eventful)
     due_s = 0.0
     for number, (time_s, frame) in enumerate(checkpoint.frames(chosen.fps, chosen.visits)):
         due_s = max(due_s + 1 / chosen.fps, time.monotonic())

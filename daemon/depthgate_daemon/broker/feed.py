@@ -7,12 +7,10 @@ from dataclasses import dataclass
 import msgpack
 
 from depthgate.arrays import Arrays
-from depthgate.results import Result
-from depthgate_daemon.broker.streams import Event
 from depthgate_daemon.errors import WireError
 from depthgate_daemon.gallery.people import Person
 from depthgate_daemon.metrics import Metrics
-from depthgate_daemon.records import Record, record_of, with_names
+from depthgate_daemon.records import Record, dated, named
 from depthgate_daemon.wire.messages import MAX_HEADER_BYTES, Message, Records, Subscribe
 from depthgate_daemon.wire.ports import Port, Sent
 
@@ -30,8 +28,8 @@ class _Subscriber:
 
 
 class Feed:
-    def __init__(self, run: str, port: Port, names: Mapping[str, Person], metrics: Metrics) -> None:
-        self._run, self._port, self._names, self._metrics = run, port, names, metrics
+    def __init__(self, run: str, port: Port, people: Mapping[str, Person], metrics: Metrics) -> None:
+        self._run, self._port, self._people, self._metrics = run, port, people, metrics
         self._backlog: deque[bytes] = deque(maxlen=BACKLOG_RECORDS)
         """Packed, which takes a fifth of the memory, and with ids: names go in as a record is sent."""
         self._last = 0
@@ -41,13 +39,9 @@ class Feed:
     def __len__(self) -> int:
         return len(self._subscribers)
 
-    def add(self, event: Event) -> None:
-        fields = event.kind, event.source, event.result.to_dict(), event.extra
-        self._backlog.append(msgpack.packb(fields, unicode_errors="surrogatepass"))
+    def add(self, record: Record) -> None:
+        self._backlog.append(msgpack.packb(record, unicode_errors="surrogatepass"))
         self._last += 1
-
-    def record(self, event: Event) -> Record:
-        return record_of(with_names(event.result, self._names), event.source, event.kind) | (event.extra or {})
 
     def handle(self, peer: bytes, message: Message, _arrays: Arrays) -> None:
         if not isinstance(message, Subscribe):
@@ -81,8 +75,8 @@ class Feed:
         size = 0
         for number in range(first, min(first + BATCH_RECORDS, self._last + 1)):
             packed = self._backlog[number - self._last - 1]
-            kind, source, result, extra = msgpack.unpackb(packed, unicode_errors="surrogatepass")
-            records.append(self.record(Event(kind, source, Result.from_dict(result), extra)))
+            record = named(msgpack.unpackb(packed, unicode_errors="surrogatepass"), self._people)
+            records.append(record if record.get("replayed") else dated(record))
             if (size := size + len(packed)) > MAX_HEADER_BYTES // 4:
                 break
         finished = self.finished and first + len(records) > self._last

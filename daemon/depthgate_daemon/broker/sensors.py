@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from depthgate.arrays import Arrays
 from depthgate.errors import InputError
 from depthgate.frame import Frame
-from depthgate_daemon.broker.streams import Event, LiveStream, OrderedStream, Stream
+from depthgate_daemon.broker.live import LiveStream
+from depthgate_daemon.broker.streams import Event, OrderedStream, Stream
 from depthgate_daemon.clock import Clock
 from depthgate_daemon.config import MAX_SENSORS, Config
 from depthgate_daemon.errors import DaemonError, WireError

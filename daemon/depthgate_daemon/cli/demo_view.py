@@ -38,8 +38,9 @@ class DemoView:
         self._live: Live | None = None
 
     @contextmanager
-    def shown(self, metrics_url: str | None) -> Iterator[None]:
+    def shown(self, console_url: str, metrics_url: str | None) -> Iterator[None]:
         self._footer = f"Metrics: {metrics_url}    Ctrl-C stops"
+        output.note(f"Console: {console_url}")
         try:
             if self._as_json or not output.console().is_terminal:
                 output.note(f"Every face here is simulated. {self._footer}")

@@ -40,6 +40,10 @@ Consent = Annotated[str | None, typer.Option("--consent", metavar="TEXT", help="
 Expires = Annotated[
     str | None, typer.Option("--expires", metavar="DATE", help="Refuse them after this day, as 2030-12-31, or `never`.")
 ]
+HttpPort = Annotated[
+    int | None,
+    typer.Option("--http-port", metavar="N", help="The console's port; 0 takes any free one. [default: 8478]"),
+]
 Fps = Annotated[float | None, typer.Option("--fps", metavar="N", help="Replay as a live camera, at this frame rate.")]
 RecordedSpeed = Annotated[bool, typer.Option("--recorded-speed", help="Replay as a live camera, at its own speed.")]
 Loop = Annotated[bool, typer.Option("--loop", help="Repeat a live replay without end.")]

@@ -1,11 +1,17 @@
-"""A person as the gallery knows them, and the rules for names."""
+"""A person as the gallery knows them, and the rules for their details."""
 
+import secrets
 import unicodedata
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time
+from typing import Any
 
 from depthgate.errors import InputError
 
 MAX_NAME_CHARACTERS = 200
+MAX_CREDENTIAL_CHARACTERS = 64
+MAX_CONSENT_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -14,21 +20,85 @@ class Person:
     """Random. Workers, queues and logs know people by this alone."""
     name: str
     enrolled_at: str
-    """ISO 8601, in UTC."""
+    """ISO 8601, in UTC, like every time here."""
     scans: int
     change: int
     """The gallery's change number when this person last changed."""
+    credential: str = ""
+    """The number by which a card reader or a door's controller knows them."""
+    consent: str | None = None
+    """How they consented, in the operator's words."""
+    consent_at: str | None = None
+    expires: str | None = None
+
+    @property
+    def expired(self) -> bool:
+        return self.expires is not None and datetime.fromisoformat(self.expires) <= datetime.now(UTC)
+
+    def to_record(self) -> dict[str, Any]:
+        details = {key: value for key, value in vars(self).items() if key not in ("name", "change")}
+        return {"type": "person", "person": self.name, **details, "expired": self.expired}
+
+
+@dataclass(frozen=True)
+class Details:
+    """What to set. None leaves a detail as it is; an empty consent or expiry takes it away."""
+
+    name: str | None = None
+    credential: str | None = None
+    consent: str | None = None
+    expires: str | None = None
+
+    def applied(self, person: Person) -> Person:
+        if self.name is not None:
+            person = replace(person, name=tidy_name(self.name))
+        if self.credential is not None:
+            person = replace(person, credential=tidy_credential(self.credential))
+        if self.consent is not None:
+            consent = _tidy(self.consent, "consent record", MAX_CONSENT_CHARACTERS) if self.consent.strip() else None
+            if consent != person.consent:
+                person = replace(person, consent=consent, consent_at=consent and _now())
+        if self.expires is not None:
+            never = self.expires.strip().lower() in ("", "never")
+            expires = None if never else parse_time(self.expires, time.max).isoformat(timespec="seconds")
+            person = replace(person, expires=expires)
+        return person
+
+
+def new_person(name: str) -> Person:
+    return Person(secrets.token_hex(16), tidy_name(name), _now(), 0, 0, str(10**11 + secrets.randbelow(9 * 10**11)))
 
 
 def tidy_name(name: str) -> str:
-    tidy = " ".join(unicodedata.normalize("NFC", name).split())
-    if not 0 < len(tidy) <= MAX_NAME_CHARACTERS:
-        raise InputError(f"a name has 1 to {MAX_NAME_CHARACTERS} characters, not {len(tidy)}")
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in tidy):
-        raise InputError(f"the name {tidy!r} holds a control character or bytes that are not text")
-    return tidy
+    return _tidy(name, "name", MAX_NAME_CHARACTERS)
+
+
+def tidy_credential(credential: str) -> str:
+    return _tidy(credential, "credential", MAX_CREDENTIAL_CHARACTERS)
 
 
 def comparable_name(name: str) -> str:
     """Names that differ only in letter case, spacing or how an accent is encoded are one name."""
     return unicodedata.normalize("NFD", tidy_name(name).casefold())
+
+
+def parse_time(text: str, time_of_day: time = time.min) -> datetime:
+    """In UTC. A date alone gets `time_of_day`, and a time without a zone is this machine's."""
+    with suppress(ValueError, OverflowError):
+        return datetime.combine(date.fromisoformat(text.strip()), time_of_day).astimezone(UTC)
+    with suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(text.strip()).astimezone(UTC)
+    raise InputError(f"write a date as 2030-12-31, or with a time as 2030-12-31T17:00, not {text[:40]!r}")
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _tidy(text: str, what: str, most: int) -> str:
+    tidy = " ".join(unicodedata.normalize("NFC", text).split())
+    if not 0 < len(tidy) <= most:
+        raise InputError(f"a {what} has 1 to {most} characters, not {len(tidy)}")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in tidy):
+        raise InputError(f"the {what} {tidy!r} holds a control character or bytes that are not text")
+    return tidy

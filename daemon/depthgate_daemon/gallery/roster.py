@@ -17,9 +17,14 @@ log = logging.getLogger(__name__)
 class Changes:
     """By person id. Apply `removed` first."""
 
-    names: dict[str, str] = field(default_factory=dict)
+    people: dict[str, Person] = field(default_factory=dict)
     templates: dict[str, bytes] = field(default_factory=dict)
     removed: list[str] = field(default_factory=list)
+
+    def apply_to(self, people: dict[str, Person]) -> None:
+        for person_id in self.removed:
+            people.pop(person_id, None)
+        people.update(self.people)
 
 
 class Roster:
@@ -49,7 +54,7 @@ class Roster:
         changes, stale = Changes(removed=gone), []
         for person_id, (_, person, template) in found.items():
             if person is not None and template is not None:
-                changes.names[person_id], changes.templates[person_id] = person.name, template
+                changes.people[person_id], changes.templates[person_id] = person, template
                 continue
             changes.removed.append(person_id)
             if person is None:
@@ -63,7 +68,7 @@ class Roster:
             )
         for person in stale:
             if (template := self._rebuild(person)) is not None:
-                yield Changes({person.id: person.name}, {person.id: template})
+                yield Changes({person.id: person}, {person.id: template})
         self._change = change
 
     def _changed(self) -> tuple[dict[str, Stored], dict[str, int]]:

@@ -1,6 +1,6 @@
 """The tables as they are now. A change here needs a migration, and REVISION set to it."""
 
-from sqlalchemy import BigInteger, Column, ForeignKey, Integer, LargeBinary, MetaData, String, Table
+from sqlalchemy import BigInteger, Column, ForeignKey, Integer, LargeBinary, MetaData, String, Table, Text
 
 REVISION = "0001"
 
@@ -19,6 +19,7 @@ people = Table(
     metadata,
     Column("id", String(32), primary_key=True),  # random
     Column("name_tag", LargeBinary, nullable=False, unique=True),  # a keyed hash, to find a person by name
+    Column("credential_tag", LargeBinary, nullable=False, unique=True),
     Column("key", LargeBinary, nullable=False),  # the person's own key, under the master key
     Column("details", LargeBinary, nullable=False),  # this and all below: under the person's key
     Column("change", BigInteger, nullable=False, index=True),
@@ -39,4 +40,17 @@ templates = Table(
     Column("method", String, primary_key=True),
     Column("version", String, nullable=False),
     Column("template", LargeBinary, nullable=False),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("time_ms", BigInteger, nullable=False, index=True),
+    Column("kind", String, nullable=False),
+    Column("source", String),
+    Column("outcome", String),
+    Column("person_id", String(32), index=True),  # this and the next are emptied when the person is erased
+    Column("claimed_id", String(32), index=True),
+    Column("body", Text, nullable=False),  # JSON, with nothing that tells who it was
 )

@@ -1,25 +1,24 @@
 """The gallery's rows. Every change is one transaction, and nothing about a person is stored in the clear."""
 
 import hmac
-import secrets
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
 import msgpack
-from sqlalchemy import Connection, and_, case, delete, func, insert, select, update
+from sqlalchemy import Connection, and_, case, delete, func, insert, select, true, update
 
 from depthgate.frame import Frame
 from depthgate.stages import Method
-from depthgate_daemon.errors import GalleryError
-from depthgate_daemon.gallery import schema
+from depthgate_daemon.errors import Conflict, GalleryError, NotFound
+from depthgate_daemon.gallery import journal, schema
 from depthgate_daemon.gallery.database import Database, upgrade
 from depthgate_daemon.gallery.keys import Key, ensure_master_key, read_master_key
 from depthgate_daemon.gallery.location import Location
-from depthgate_daemon.gallery.people import Person, comparable_name, tidy_name
+from depthgate_daemon.gallery.master import TAG_KEY_PLACE, Master, key_place
+from depthgate_daemon.gallery.people import Details, Person, comparable_name, tidy_credential
 from depthgate_daemon.gallery.schema import people, scans, state, templates
 from depthgate_daemon.wire.arrays import pack_arrays, unpack_arrays
 
@@ -41,13 +40,13 @@ class Store:
 
     def __init__(self, location: Location) -> None:
         self.location = location
-        self._database = Database(location)
-        with self._database.transaction() as connection:
-            current = self._database.revision(connection) == schema.REVISION
+        self.database = Database(location)
+        with self.database.transaction() as connection:
+            current = self.database.revision(connection) == schema.REVISION
         if not current:
-            with self._database.transaction(write=True) as connection:
+            with self.database.transaction(write=True) as connection:
                 self._set_up(connection)
-        self._sealed_tag_key = b""
+        self._master = Master(location)
         self.change()
 
     def __enter__(self) -> Self:
@@ -57,48 +56,50 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
     def change(self) -> int:
         """It differs after any change to the people. Asking also takes up new keys, if the gallery was replaced."""
-        with self._database.transaction() as connection:
-            change, sealed = connection.execute(select(state.c.change, state.c.tag_key)).one()
-        if sealed != self._sealed_tag_key:
-            master = read_master_key(self.location.key_file)
-            try:
-                self._tag_key = master.open(sealed, "tag key")
-            except GalleryError:
-                key_file = self.location.key_file
-                raise GalleryError(f"{key_file} is not the master key of the gallery {self.location}") from None
-            self._master, self._sealed_tag_key = master, sealed
-        return change
+        with self.database.transaction() as connection:
+            self._master.current(connection)
+            return connection.scalars(select(state.c.change)).one()
 
     def checksum(self) -> int:
         """The sum of the values in `versions`."""
-        with self._database.transaction() as connection:
+        with self.database.transaction() as connection:
             return int(connection.scalar(select(func.sum(people.c.change))) or 0)
 
     def versions(self) -> dict[str, int]:
         """When each person last changed, by id."""
-        with self._database.transaction() as connection:
+        with self.database.transaction() as connection:
             return {row.id: row.change for row in connection.execute(select(people.c.id, people.c.change))}
 
-    def people(self) -> list[Person]:
-        self.change()
-        with self._database.transaction() as connection:
-            rows = connection.execute(select(people)).all()
+    def people(self, ids: Collection[str] | None = None) -> list[Person]:
+        with self.database.transaction() as connection:
+            self._master.current(connection)
+            rows = connection.execute(select(people).where(true() if ids is None else people.c.id.in_(ids))).all()
         return sorted((self._person(row, self._key(row)) for row in rows), key=lambda person: person.name.casefold())
 
-    def find(self, name: str) -> Person | None:
-        self.change()
-        with self._database.transaction() as connection:
-            row = connection.execute(select(people).where(people.c.name_tag == self._tag(name))).first()
+    def find(self, name: str | None = None, *, credential: str | None = None) -> Person | None:
+        with self.database.transaction() as connection:
+            self._master.current(connection)
+            if name is None:
+                wanted = people.c.credential_tag == self._tag(tidy_credential(credential or ""))
+            else:
+                wanted = people.c.name_tag == self._tag(name)
+            row = connection.execute(select(people).where(wanted)).first()
         return None if row is None else self._person(row, self._key(row))
+
+    def get(self, name: str) -> Person:
+        """By name or id."""
+        with self.database.transaction() as connection:
+            row = self._row(connection, name)
+        return self._person(row, self._key(row))
 
     def crops(self, person: Person) -> dict[bytes, Frame]:
         """By the digest of the scan that each was cut from, oldest first."""
         query = select(people.c.id, people.c.key, scans.c.crop).join(scans).where(people.c.id == person.id)
-        with self._database.transaction() as connection:
+        with self.database.transaction() as connection:
             rows = connection.execute(query.order_by(scans.c.number)).all()
         stored = (msgpack.unpackb(self._key(row).open(row.crop, f"scan of {row.id}")) for row in rows)
         return {digest: Frame.from_arrays(unpack_arrays(zlib.decompress(crop))) for digest, crop in stored}
@@ -111,32 +112,23 @@ class Store:
             templates.c.version == method.version,
         )
         query = select(people, templates.c.template).outerjoin(templates, current).where(people.c.change > after)
-        with self._database.transaction() as connection:
+        with self.database.transaction() as connection:
             rows = connection.execute(query).all()
         return {row.id: self._stored(row, method) for row in rows}
 
-    def save(
-        self, name: str, known: Person | None, crops: Mapping[bytes, Frame], method: Method, template: bytes
-    ) -> Person:
-        """Add a person, or give `known` these crops in place of their own. Once this returns, it is on disk."""
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        person = known or Person(secrets.token_hex(16), tidy_name(name), now, 0, 0)
-        key, tag = Key(), self._tag(name)  # a new key each time, which makes replaced scans unreadable too
+    def save(self, person: Person, crops: Mapping[bytes, Frame], method: Method, template: bytes) -> Person:
+        """Add a new person, or give a known one these crops in place of their own. Once this returns, it is on disk."""
+        key = Key()  # a new key each time, which makes replaced scans unreadable too
         packed = [msgpack.packb((d, zlib.compress(pack_arrays(crop.to_arrays()), 1))) for d, crop in crops.items()]
-        details = msgpack.packb({"name": person.name, "enrolled_at": person.enrolled_at, "scans": len(crops)})
-        with self._database.transaction(write=True) as connection:
-            person = replace(person, scans=len(crops), change=_next_change(connection))
-            if connection.scalar(select(people.c.change).where(people.c.name_tag == tag)) != (known and known.change):
+        with self.database.transaction(write=True) as connection:
+            sealed = self._master.current(connection).seal(key.secret, key_place(person.id))
+            stored = connection.scalar(select(people.c.change).where(people.c.name_tag == self._tag(person.name)))
+            if (stored or 0) != person.change:
                 raise ChangedMeanwhile("another process changed this person at the same moment; try again")
+            person = replace(person, scans=len(crops), change=_next_change(connection))
             connection.execute(delete(people).where(people.c.id == person.id))
             connection.execute(
-                insert(people).values(
-                    id=person.id,
-                    name_tag=tag,
-                    key=self._master.seal(key.secret, f"key of {person.id}"),
-                    details=key.seal(details, f"details of {person.id}"),
-                    change=person.change,
-                )
+                insert(people).values(id=person.id, key=sealed, **self._columns(connection, person, key))
             )
             rows = [
                 {"person_id": person.id, "number": number, "crop": key.seal(crop, f"scan of {person.id}")}
@@ -144,29 +136,60 @@ class Store:
             ]
             connection.execute(insert(scans), rows)
             _put_template(connection, person.id, key, method, template)
+            journal.note_change(connection, "enrolment", person.id, "scans changed" if stored else "enrolled")
+        return person
+
+    def amend(self, name: str, details: Details) -> Person:
+        """Change the details of a person, given by name or id."""
+        with self.database.transaction(write=True) as connection:
+            row = self._row(connection, name)
+            before = self._person(row, key := self._key(row))
+            person = details.applied(before)
+            if not (changed := [field for field in vars(details) if vars(person)[field] != vars(before)[field]]):
+                return person
+            person = replace(person, change=_next_change(connection))
+            connection.execute(update(people).where(people.c.id == row.id), self._columns(connection, person, key))
+            journal.note_change(connection, "amendment", person.id, f"changed: {', '.join(changed)}")
         return person
 
     def save_template(self, person: Person, method: Method, template: bytes) -> None:
         """Keep a rebuilt template, unless the person has changed or gone since their crops were read."""
         unchanged = select(people).where(people.c.id == person.id, people.c.change == person.change)
-        with self._database.transaction(write=True) as connection:
+        with self.database.transaction(write=True) as connection:
             if (row := connection.execute(unchanged.with_for_update()).first()) is not None:
                 _put_template(connection, person.id, self._key(row), method, template)
 
     def remove(self, name: str) -> None:
-        """Erase a person, given by name or id: their key, details, scans and templates."""
-        named = (people.c.name_tag == self._tag(name)) | (people.c.id == name)
-        with self._database.transaction(write=True) as connection:
+        """Erase a person, given by name or id: their key, details, scans and templates, and their id in the log."""
+        with self.database.transaction(write=True) as connection:
+            person_id = self._row(connection, name).id
             _next_change(connection)
-            if not connection.execute(delete(people).where(named)).rowcount:
-                raise GalleryError(f"nobody named {name!r} is enrolled")
+            connection.execute(delete(people).where(people.c.id == person_id))
+            journal.forget(connection, person_id)
+            journal.note_change(connection, "removal", person_id, "erased")
+
+    def _row(self, connection: Connection, name: str) -> Any:
+        self._master.current(connection)
+        query = select(people).where((people.c.name_tag == self._tag(name)) | (people.c.id == name))
+        if (row := connection.execute(query.order_by(people.c.id != name)).first()) is None:
+            raise NotFound(f"nobody named {name!r} is enrolled")
+        return row
+
+    def _columns(self, connection: Connection, person: Person, key: Key) -> dict[str, Any]:
+        columns: dict[str, Any] = {"change": person.change}
+        for field, value in (("name", person.name), ("credential", person.credential)):
+            tag = columns[f"{field}_tag"] = self._tag(value)
+            if connection.scalar(select(people.c.id).where(people.c[f"{field}_tag"] == tag)) not in (None, person.id):
+                raise Conflict(f"someone else has the {field} {value!r}")
+        details = {field: value for field, value in vars(person).items() if field not in ("id", "change")}
+        return columns | {"details": key.seal(msgpack.packb(details), f"details of {person.id}")}
 
     def _set_up(self, connection: Connection) -> None:
-        new = self._database.revision(connection) is None  # asked again: another process may have been first
+        new = self.database.revision(connection) is None  # asked again: another process may have been first
         upgrade(connection)
         if new:
             ensure_master_key(self.location.key_file)
-            sealed = read_master_key(self.location.key_file).seal(Key().secret, "tag key")
+            sealed = read_master_key(self.location.key_file).seal(Key().secret, TAG_KEY_PLACE)
             connection.execute(insert(state).values(id=1, tag_key=sealed, change=0))
 
     def _stored(self, row: Any, method: Method) -> Stored:
@@ -179,10 +202,10 @@ class Store:
             return Stored(row.change, person, None)
 
     def _tag(self, name: str) -> bytes:
-        return hmac.digest(self._tag_key, comparable_name(name).encode(), "sha256")
+        return hmac.digest(self._master.tag_key, comparable_name(name).encode(), "sha256")
 
     def _key(self, row: Any) -> Key:
-        return Key(self._master.open(row.key, f"key of {row.id}"))
+        return Key(self._master.open(row.key, key_place(row.id)))
 
     def _person(self, row: Any, key: Key) -> Person:
         return Person(id=row.id, change=row.change, **msgpack.unpackb(key.open(row.details, f"details of {row.id}")))

@@ -13,6 +13,7 @@ from depthgate.methods import load_method
 from depthgate.recogniser import Recogniser
 from depthgate.results import Outcome
 from depthgate_daemon.broker.feed import Feed
+from depthgate_daemon.broker.live import LiveStream
 from depthgate_daemon.broker.pool import Pool
 from depthgate_daemon.broker.sensors import Sensors
 from depthgate_daemon.broker.streams import Event
@@ -23,10 +24,16 @@ from depthgate_daemon.gallery.roster import Roster
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.metrics import Metrics
 from depthgate_daemon.monitoring import monitored
-from depthgate_daemon.records import Record
+from depthgate_daemon.outputs.courier import Courier
+from depthgate_daemon.outputs.opening import couriers
+from depthgate_daemon.records import Record, named
 from depthgate_daemon.supervision.children import Children
+from depthgate_daemon.supervision.desk import Desk
 from depthgate_daemon.supervision.gallery_watch import GalleryWatch
+from depthgate_daemon.supervision.house_rules import HouseRules
 from depthgate_daemon.supervision.outlet import Outlet
+from depthgate_daemon.supervision.recorder import Recorder
+from depthgate_daemon.web.server import serving
 from depthgate_daemon.wire.directory import AlreadyRunning, Role, claimed, endpoint, socket_directory
 from depthgate_daemon.wire.messages import Message, Setup
 from depthgate_daemon.wire.ports import Ports
@@ -51,6 +58,7 @@ class Daemon:
         self.config = config
         self.metrics = Metrics()
         self.metrics_url: str | None = None
+        self.console_url: str | None = None
         self.people: dict[str, Person] = {}
         """By id, of everyone who can be recognised."""
         self.errors = 0
@@ -59,6 +67,9 @@ class Daemon:
         """It has begun to take frames."""
         self._consume, self._exit_when_done = consume, exit_when_done
         self._clock = Clock()
+        self._rules = HouseRules(config, self.people)
+        self._recorder: Recorder | None = None
+        self._couriers: list[Courier] = []
         self._stopping = False
         self._unready: str | None = "starting"
 
@@ -88,6 +99,7 @@ class Daemon:
             self._clock.step()
             now_s = self._clock.now_s
             self._ports.serve(self._handlers)
+            self._desk.serve()
             if ticking := now_s - ticked_s >= TICK_S:
                 ticked_s = now_s
                 self._tick()
@@ -136,6 +148,9 @@ class Daemon:
             "workers": self._pool.handle,
             "results": self._feed.handle,
         }
+        self._desk = Desk(config, self.store, self.people, self._live_streams, self._health)
+        if self.directory == socket_directory(config):  # a replay beside the door's own daemon must not open the door
+            self._open_outputs(stack)
         log.info("sockets in %s%s", self.directory, f", metrics at {self.metrics_url}" if self.metrics_url else "")
 
     def _claim(self, stack: ExitStack) -> Path:
@@ -167,11 +182,42 @@ class Daemon:
         stack.callback(watch.stop)
         return watch
 
+    def _open_outputs(self, stack: ExitStack) -> None:
+        config = self.config
+        recorder = Recorder(self.store, config.log, self.metrics)
+        stack.callback(recorder.close)
+        self._recorder = recorder
+        self._couriers = stack.enter_context(couriers(config, self.people, self.metrics))
+        if config.http.enabled and (config.http.port is not None or not self._exit_when_done):
+            self.console_url = stack.enter_context(serving(config, self._desk))
+            log.info("console at %s; `depthgate token` gives a token to sign in with", self.console_url)
+
     def _publish(self, event: Event) -> None:
-        self.errors += event.result.outcome is Outcome.ERROR
-        self._feed.add(event)
-        if not self._outlet.offer(self._feed.record(event)):
-            self.metrics.records_missed.labels("output").inc()
+        for record in self._rules.records(event):
+            kind, source = record["type"], record["source"]
+            self._feed.add(record)
+            if kind != "result":
+                if self._recorder is not None:
+                    self._recorder.offer(record)
+                for courier in () if record.get("repeat") else self._couriers:
+                    courier.offer(record)
+            if kind == "alert":
+                self.metrics.alerts.labels(source, record["alert"]).inc()
+                log.warning("alert at sensor %s: %s", source, record["reason"])
+                continue
+            if kind == "decision":
+                self.metrics.decisions.labels(source, record["outcome"]).inc()
+            self.errors += record["outcome"] == Outcome.ERROR
+            if not self._outlet.offer(named(record, self.people)):
+                self.metrics.records_missed.labels("output").inc()
+
+    def _live_streams(self) -> list[LiveStream]:
+        return [stream for stream in self._sensors.streams() if isinstance(stream, LiveStream)]
+
+    def _health(self) -> Record:
+        troubles = [self._unready, self._recorder and self._recorder.trouble and "the event log cannot be written"]
+        outputs = [{"name": each.name, "trouble": each.trouble, "waiting": each.waiting} for each in self._couriers]
+        return {"troubles": list(filter(None, troubles)), "workers": len(self._pool), "outputs": outputs}
 
     def _tick(self) -> None:
         if self._outlet.error is not None:
@@ -181,7 +227,11 @@ class Daemon:
             self._sensors.lost(peer)
         self._pool.tick()
         self._sensors.tick()
+        for stream in self._live_streams():
+            stream.tick()
         for changes in self._watch.changes():
+            for stream in self._live_streams():
+                stream.reconsider(changes.people.keys() - self.people.keys())
             changes.apply_to(self.people)
             self._pool.update(changes.templates, changes.removed)
             self.metrics.people.set(len(self.people))

@@ -1,5 +1,7 @@
 """`Work` to and from a message."""
 
+from dataclasses import replace
+
 from depthgate.arrays import Arrays
 from depthgate.frame import Frame
 from depthgate.recogniser import Stage, Work
@@ -31,10 +33,12 @@ def work_from(state: WorkState, arrays: Arrays) -> Work:
 
 
 def work_to(state: WorkState, work: Work, next_stage: Stage) -> tuple[WorkState, Arrays]:
-    """All that the next stage needs or, once there is a result, only what a tracker does."""
+    """All that the next stage needs or, once there is a result, only what the tracker and the console do."""
     fields = {name: getattr(work, name) for name in ("restarted", "nose_mm", "timings_ms", "result")}
     state = state.model_copy(update=fields | {"stage": next_stage})
     if work.face is None or (work.result is not None and not state.tracked):
         return state, {}
-    face = work.face.to_arrays() if work.result is None else {"pose": work.face.pose}
-    return state, under("face", face) | under("evidence", work.evidence)
+    face = work.face
+    if work.result is not None:
+        face = replace(face, layers={name: face.layers[name] for name in ("visible",) if name in face.layers})
+    return state, under("face", face.to_arrays()) | under("evidence", work.evidence)

@@ -1,20 +1,24 @@
 """Follows the face in one stream. It has no clock: every time is the stream's own."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from depthgate.arrays import Array, Arrays
 from depthgate.results import Outcome, Result
+from depthgate.tracking.hints import LOOK
+from depthgate.tracking.sighting import Sighting, out_of_reach
 
-SWAY_MM = 120.0
-TOP_SPEED_MM_PER_S = 2000.0
-"""A face that moves further between two frames than sway and this speed allow is another face."""
 STEP_MM = 100.0
 """Someone who has come this much closer is still walking up, and better frames will follow."""
 GLITCH_S = 0.15
 """One odd frame this soon after a good one is more likely a bad fit than another person."""
 POSE_HINT_S = 0.25
+GLANCE_S = 0.25
+"""How often to look behind someone who has had their decision."""
+SHORTEST_VISIT_S = 0.4
+"""Whatever is in the zone for less than this, and shows no face, was passing by."""
 BLIND_S = 4.0
 """With no frame at all for this long, nothing is known about who is there."""
 
@@ -29,19 +33,6 @@ class Patience:
     """The same for any other view."""
 
 
-@dataclass(frozen=True, eq=False)
-class Sighting:
-    """What came of one frame that was run with the tracker's `hints`."""
-
-    time_s: float
-    result: Result
-    """For all the evidence so far."""
-    pose: Array | None = None
-    """None without a face."""
-    evidence: Arrays | None = None
-    restarted: bool = False
-
-
 @dataclass(frozen=True)
 class Decision:
     result: Result
@@ -49,6 +40,9 @@ class Decision:
     seen_s: float
     """The time of the last frame that it rests on."""
     frames: int
+    hint: str | None = None
+    claim: str | None = None
+    follower: bool = False
 
 
 @dataclass(eq=False)
@@ -56,6 +50,7 @@ class _Approach:
     began_s: float
     still_since_s: float
     still_at_mm: float
+    claim: str | None
     last: Sighting | None = None
     """None until a frame has been judged on this approach's evidence alone."""
     frames: int = 0
@@ -63,6 +58,23 @@ class _Approach:
     decided: Result | None = None
     follows: str | None = None
     """Who was recognised in the approach that this one broke off from."""
+    company_mm: Array | None = None
+    company_frames: int = 0
+    follower_told: bool = False
+    newly_enrolled: set[str] = field(default_factory=set)
+
+    @property
+    def followed(self) -> bool:
+        return self.company_frames >= 2  # one frame may be a mistake
+
+
+@dataclass(eq=False)
+class _Visit:
+    """An unbroken stretch with someone in the zone."""
+
+    began_s: float
+    seen_s: float
+    had_face: bool = False
 
 
 class Tracker:
@@ -74,6 +86,28 @@ class Tracker:
         self._frame_s = 0.0
         self._face_s = 0.0
         self._pose: Array = np.eye(4)
+        self._visit: _Visit | None = None
+        self._looked_s = 0.0
+        self.expected: str | None = None
+        """Whom the next decision verifies."""
+
+    @property
+    def claim(self) -> str | None:
+        """`Work.claim` for the next frame."""
+        return self.expected if self._approach is None else self._approach.claim
+
+    @property
+    def following(self) -> bool:
+        return self._approach is not None
+
+    def expect(self, person: str | None) -> None:
+        """Verify whoever is there, or comes next, on frames from now on."""
+        self.expected, self._approach = person, None
+
+    def reconsider(self, people: Iterable[str]) -> None:
+        """These people have just been enrolled. If one of them stands there refused, they get a new decision."""
+        if self._approach is not None:
+            self._approach.newly_enrolled.update(people)
 
     def hints(self, time_s: float) -> tuple[Array | None, Arrays | None]:
         """`Work.start` and `Work.evidence` for the frame taken at this time."""
@@ -83,34 +117,49 @@ class Tracker:
         steady = not approach.doubted and self._face_s == self._frame_s and time_s - self._face_s <= POSE_HINT_S
         return self._pose if steady else None, approach.last.evidence
 
+    def looks_behind(self, time_s: float) -> bool:
+        """Whether to search this frame for a second face, which takes longer."""
+        approach = self._approach
+        settled = approach is not None and approach.decided is not None and not approach.company_frames
+        if settled and 0 <= time_s - self._looked_s < GLANCE_S:
+            return False
+        self._looked_s = time_s
+        return True
+
+    def follower_is_news(self) -> bool:
+        """True once for each person who is recognised and has someone close behind, then or later."""
+        approach = self._approach
+        if approach is None or approach.follower_told or approach.decided is None:
+            return False
+        approach.follower_told = approach.followed and approach.decided.person is not None
+        return approach.follower_told
+
     def observe(self, sighting: Sighting) -> list[Decision]:
         decisions = self.abandon() if self._was_blind(sighting.time_s) else []
         self._frame_s = sighting.time_s
-        if sighting.pose is None:
-            if sighting.time_s - self._face_s >= self.patience.gap_s:
-                decisions += self.finish()
-            return decisions
+        decisions += self._watch_zone(sighting)
+        lost = sighting.time_s - self._face_s >= self.patience.gap_s
+        if sighting.pose is None or (not lost and self._is_the_follower(sighting.pose)):
+            return decisions + (self._end_approach() if lost else [])
 
         approach, depth_mm = self._approach, float(sighting.pose[2, 3])
-        usable = True
+        usable, follows = True, None
         if approach is not None and self._is_someone_else(approach, sighting, sighting.pose):
             if not approach.doubted and sighting.time_s - self._face_s <= GLITCH_S:
                 approach.doubted = True  # the frame is left out, and the next one settles it
                 return decisions
-            decisions += self.finish()
+            decisions += self._end_approach()
             follows = None if approach.decided is None else approach.decided.person
-            approach = _Approach(sighting.time_s, sighting.time_s, depth_mm, follows=follows)
-            usable = sighting.restarted  # otherwise its evidence includes the other person's
-        self._approach = approach = approach or _Approach(sighting.time_s, sighting.time_s, depth_mm)
-        self._face_s, self._pose = sighting.time_s, sighting.pose
+            approach, usable = None, sighting.restarted  # otherwise its evidence includes the other person's
+        if approach is None:
+            approach = _Approach(sighting.time_s, sighting.time_s, depth_mm, self.expected, follows=follows)
+        self._approach, self._face_s, self._pose = approach, sighting.time_s, sighting.pose
+        usable &= sighting.claim == approach.claim
         return decisions + (self._add(approach, sighting, depth_mm) if usable else [])
 
     def finish(self) -> list[Decision]:
-        """End the approach, and decide it on what was seen unless that has been done."""
-        approach, self._approach = self._approach, None
-        if approach is None or approach.last is None or approach.decided is not None:
-            return []
-        return self._decide(approach, approach.last)
+        """The stream has ended. Decide on what was seen, unless that has been done."""
+        return self._end_approach() + self._end_visit()
 
     def abandon(self) -> list[Decision]:
         """End the approach because the stream broke off. Whoever is there by now must not be let in on it."""
@@ -120,24 +169,54 @@ class Tracker:
             return [replace(decisions[0], result=unsure)]
         return decisions
 
+    def _end_approach(self) -> list[Decision]:
+        approach, self._approach = self._approach, None
+        if approach is None or approach.last is None or approach.decided is not None:
+            return []
+        return self._decide(approach, approach.last)
+
+    def _watch_zone(self, sighting: Sighting) -> list[Decision]:
+        if sighting.present or sighting.pose is not None:
+            self._visit = visit = self._visit or _Visit(sighting.time_s, sighting.time_s)
+            visit.seen_s, visit.had_face = sighting.time_s, visit.had_face or sighting.pose is not None
+        elif self._visit is not None and sighting.time_s - self._visit.seen_s >= self.patience.gap_s:
+            return self._end_visit()
+        return []
+
+    def _end_visit(self) -> list[Decision]:
+        visit, self._visit = self._visit, None
+        if visit is None or visit.had_face or visit.seen_s - visit.began_s < SHORTEST_VISIT_S:
+            return []
+        claim, self.expected = self.expected, None
+        result = Result(Outcome.NO_FACE, "someone came, but showed no usable face", timings_ms={"total": 0.0})
+        return [Decision(result, visit.began_s, visit.seen_s, 0, LOOK, claim)]
+
+    def _is_the_follower(self, pose: Array) -> bool:
+        """The face in front was missed in this frame. It has the usual time to show again."""
+        if self._approach is None or self._approach.company_mm is None:
+            return False
+        place_mm, own_mm = pose[:3, 3], self._pose[:3, 3]
+        return bool(np.linalg.norm(place_mm - self._approach.company_mm) < np.linalg.norm(place_mm - own_mm))
+
     def _was_blind(self, time_s: float) -> bool:
         return not 0 <= time_s - self._frame_s <= BLIND_S
 
     def _is_someone_else(self, approach: _Approach, sighting: Sighting, pose: Array) -> bool:
         if approach.last is None:
             return False
-        reach_mm = SWAY_MM + TOP_SPEED_MM_PER_S * (sighting.time_s - self._face_s)
-        jumped = bool(np.linalg.norm(pose[:3, 3] - self._pose[:3, 3]) > reach_mm)
+        jumped = out_of_reach(pose[:3, 3], self._pose[:3, 3], sighting.time_s - self._face_s)
         # Where the matcher fuses two people unawares, their evidence soon stops supporting the first one's name.
         named, result = (approach.decided or approach.last.result).person, sighting.result
         outranked = bool(result.candidates) and result.candidates[0].person != named
         disowned = approach.decided is not None and result.outcome is Outcome.UNKNOWN
-        return sighting.restarted or jumped or (named is not None and (outranked or disowned))
+        welcome = approach.decided is not None and named is None and result.person in approach.newly_enrolled
+        return sighting.restarted or jumped or welcome or (named is not None and (outranked or disowned))
 
     def _add(self, approach: _Approach, sighting: Sighting, depth_mm: float) -> list[Decision]:
         earlier, approach.last = approach.last, sighting
         approach.frames += 1
-        approach.doubted = False
+        approach.doubted, approach.company_mm = False, sighting.company_mm
+        approach.company_frames += sighting.company_mm is not None
         if depth_mm < approach.still_at_mm - STEP_MM:
             approach.still_since_s, approach.still_at_mm = sighting.time_s, depth_mm
         if approach.decided is not None:
@@ -153,7 +232,11 @@ class Tracker:
         return self._decide(approach, sighting) if due else []
 
     def _decide(self, approach: _Approach, last: Sighting) -> list[Decision]:
-        approach.decided = last.result
+        approach.decided, self.expected = last.result, None
         if last.result.person is not None and last.result.person == approach.follows:
             return []  # the same person after all, who never left and has had their decision
-        return [Decision(last.result, approach.began_s, last.time_s, approach.frames)]
+        hint = None if last.result.outcome is Outcome.MATCH else last.hint
+        if hint is None and last.result.outcome is Outcome.UNSURE:
+            hint = "step closer and look at the camera"
+        seen = approach.began_s, last.time_s, approach.frames
+        return [Decision(last.result, *seen, hint, approach.claim, approach.followed)]

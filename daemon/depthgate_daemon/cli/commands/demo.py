@@ -25,6 +25,7 @@ def demo(
     metrics_port: Annotated[
         int | None, typer.Option("--metrics-port", metavar="N", help="0 takes any free port. [default: 9478]")
     ] = None,
+    http_port: options.HttpPort = None,
     method: options.MethodName = None,
     model: options.ModelFile = None,
     as_json: options.Json = False,
@@ -32,7 +33,8 @@ def demo(
     """Watch a simulated checkpoint.
 
     Simulated people are enrolled in a temporary gallery. Then they and strangers walk up to a simulated camera, many
-    with their faces partly covered, and the real daemon decides. It needs no camera and no download.
+    with their faces partly covered, and the real daemon decides. It needs no camera and no download. The link
+    that it prints opens the console, signed in.
     """
     on_stop(exit_quietly)
     from depthgate.simulation.dataset import person_name
@@ -43,6 +45,7 @@ def demo(
     from depthgate_daemon.compiling import mention_compiling, on_compile
     from depthgate_daemon.config import Config
     from depthgate_daemon.supervision.daemon import Daemon
+    from depthgate_daemon.web.tokens import Tokens
 
     checkpoint = Checkpoint(load_heads(), seed, people)
     camera = {"seed": seed, "enrolled": people, "visits": visits}
@@ -54,17 +57,23 @@ def demo(
             sensors=[{"name": "simulated-door", "camera": "simulated", "options": camera}],
             workers={"pooled": 1},
             metrics={"port": metrics_port},
+            http={"port": 0 if http_port is None and visits is not None else http_port},
         )
         with Gallery(config=config) as gallery:
             on_compile(mention_compiling)
             with output.progress() as report:
                 for number in range(people):
                     report("Enrolling simulated people", number, people)
-                    gallery.enroll_all(person_name(number), checkpoint.enrolment(number, ENROLMENT_SCANS))
+                    gallery.enroll_all(
+                        person_name(number),
+                        checkpoint.enrolment(number, ENROLMENT_SCANS),
+                        allow_duplicate=True,
+                        consent="simulated",
+                    )
                 report("Enrolling simulated people", people, people)
         view = DemoView(checkpoint, as_json)
         daemon = stack.enter_context(Daemon(config, view.add, exit_when_done=visits is not None))
         on_stop(daemon.stop)
-        with view.shown(daemon.metrics_url):
+        with view.shown(f"{daemon.console_url}#token={Tokens(config).token('admin')}", daemon.metrics_url):
             daemon.run()
     output.leave(daemon.errors > 0, unwritten=daemon.unconsumed)

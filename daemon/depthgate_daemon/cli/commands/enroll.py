@@ -8,7 +8,17 @@ import typer
 from depthgate.errors import EnrolmentError, InputError
 from depthgate_daemon.cli import output
 from depthgate_daemon.cli.opening import open_gallery
-from depthgate_daemon.cli.options import ConfigFile, GalleryLocation, Json, MethodName, ModelFile
+from depthgate_daemon.cli.options import (
+    ConfigFile,
+    Consent,
+    Credential,
+    Expires,
+    GalleryLocation,
+    Json,
+    MethodName,
+    ModelFile,
+)
+from depthgate_daemon.errors import Conflict
 
 
 def register(app: typer.Typer) -> None:
@@ -28,6 +38,12 @@ def enroll(
         str | None, typer.Option("--pattern", help="With --from: how the files' names give the person.")
     ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Discard the scans already under that name.")] = False,
+    credential: Credential = None,
+    consent: Consent = None,
+    expires: Expires = None,
+    allow_duplicate: Annotated[
+        bool, typer.Option("--allow-duplicate", help="Enrol a face that matches someone else, such as a twin's.")
+    ] = False,
     gallery: GalleryLocation = None,
     config: ConfigFile = None,
     method: MethodName = None,
@@ -48,14 +64,24 @@ def enroll(
         people = {name: scans}
     else:
         raise typer.BadParameter("give either NAME SCAN... or --from FOLDER|MANIFEST, to which --pattern belongs")
+    if dataset is not None and credential is not None:
+        raise typer.BadParameter("--credential is one person's, so it does not go with --from")
 
     refused = 0
     with open_gallery(config, gallery, method, model) as opened:
         for offered, paths in people.items():
             record: dict[str, object] = {"type": "enrolment", "source": str(paths[0]), "person": offered}
             try:
-                person = opened.enroll_all(offered, paths, replace=replace)
-            except (EnrolmentError, InputError) as error:
+                person = opened.enroll_all(
+                    offered,
+                    paths,
+                    replace=replace,
+                    allow_duplicate=allow_duplicate,
+                    credential=credential,
+                    consent=consent,
+                    expires=expires,
+                )
+            except (EnrolmentError, InputError, Conflict) as error:
                 refused += 1
                 record |= {"outcome": "error", "reason": str(error), "scans": 0}
                 output.complain(f"{offered} was not enrolled: {error}")

@@ -1,21 +1,28 @@
 """`depthgate gallery ...`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from depthgate_daemon.cli import output
+from depthgate_daemon.cli import options, output
+from depthgate_daemon.cli.backups import backup, restore
 from depthgate_daemon.cli.options import ConfigFile, GalleryLocation, Json
 
 if TYPE_CHECKING:
+    from depthgate_daemon.gallery.people import Person
     from depthgate_daemon.gallery.store import Store
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A name, or an id.")]
 
 
 def register(app: typer.Typer) -> None:
     group = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="See and change who is enrolled.")
     group.command("list")(list_people)
-    group.command()(remove)
+    group.command("set")(set_details)
+    for command in (show, rename, remove, backup, restore, rebuild, log):
+        group.command()(command)
     app.add_typer(group, name="gallery")
 
 
@@ -31,13 +38,49 @@ def list_people(gallery: GalleryLocation = None, config: ConfigFile = None, as_j
         people = store.people()
     if as_json:
         for person in people:
-            details = {"id": person.id, "scans": person.scans, "enrolled_at": person.enrolled_at}
-            output.emit({"type": "person", "person": person.name, **details})
+            output.emit(person.to_record())
     else:
         width = max((len(person.name) for person in people), default=0)
         for person in people:
-            output.say(f"{person.name:<{width}}  {person.scans:>4} scans  {person.enrolled_at[:10]}  {person.id}")
+            facts = f"{person.scans:>4} scans  {person.enrolled_at[:10]}  {person.id}"
+            output.say(f"{person.name:<{width}}  {facts}{'  expired' * person.expired}")
         output.note(f"{len(people):,} enrolled in {location}")
+
+
+def show(name: Name, gallery: GalleryLocation = None, config: ConfigFile = None, as_json: Json = False) -> None:
+    """Show what is stored about one person."""
+    with _open(config, gallery) as store:
+        _show(store.get(name), as_json)
+
+
+def rename(
+    name: Name,
+    new_name: Annotated[str, typer.Argument(metavar="NEW_NAME")],
+    gallery: GalleryLocation = None,
+    config: ConfigFile = None,
+    as_json: Json = False,
+) -> None:
+    """Change a person's name, in the event log too."""
+    from depthgate_daemon.gallery.people import Details
+
+    with _open(config, gallery) as store:
+        _show(store.amend(name, Details(name=new_name)), as_json)
+
+
+def set_details(
+    name: Name,
+    credential: options.Credential = None,
+    consent: options.Consent = None,
+    expires: options.Expires = None,
+    gallery: GalleryLocation = None,
+    config: ConfigFile = None,
+    as_json: Json = False,
+) -> None:
+    """Change a person's credential, consent record or expiry."""
+    from depthgate_daemon.gallery.people import Details
+
+    with _open(config, gallery) as store:
+        _show(store.amend(name, Details(None, credential, consent, expires)), as_json)
 
 
 def remove(
@@ -46,7 +89,7 @@ def remove(
     config: ConfigFile = None,
     as_json: Json = False,
 ) -> None:
-    """Erase people, with their scans and templates. It cannot be undone."""
+    """Erase people, with their scans, templates and name in the event log. It cannot be undone."""
     from depthgate.errors import DepthgateError
 
     failed = False
@@ -63,6 +106,76 @@ def remove(
             else:
                 output.say(f"removed {name}")
     raise typer.Exit(failed)
+
+
+def rebuild(
+    gallery: GalleryLocation = None,
+    config: ConfigFile = None,
+    method: options.MethodName = None,
+    model: options.ModelFile = None,
+    as_json: Json = False,
+) -> None:
+    """Make everyone's template again from their stored scans. The exit status is 1 if any cannot be made."""
+    from depthgate.errors import DepthgateError
+    from depthgate.methods import load_method
+    from depthgate.recogniser import Recogniser
+    from depthgate_daemon.config import load_config
+    from depthgate_daemon.gallery import enrolment
+
+    settings, failed = load_config(config, method=method, model=model), 0
+    with _open(config, gallery) as store, output.progress() as report:
+        recogniser, people = Recogniser(load_method(settings.method, settings.model)), store.people()
+        for done, person in enumerate(people, 1):
+            try:
+                store.save_template(person, recogniser.method, enrolment.rebuild(store, recogniser, person))
+            except DepthgateError as error:
+                failed += 1
+                output.complain(f"{person.name} cannot be recognised: {error}")
+            report("Rebuilding templates", done, len(people))
+    if as_json:
+        output.emit({"type": "rebuild", "method": settings.method, "rebuilt": len(people) - failed, "failed": failed})
+    else:
+        output.say(f"rebuilt {len(people) - failed:,} of {len(people):,} templates for method {settings.method}")
+    raise typer.Exit(failed > 0)
+
+
+def log(
+    after: Annotated[
+        int, typer.Option("--after", metavar="SEQ", min=0, max=1 << 53, help="Only what came after this entry.")
+    ] = 0,
+    search: Annotated[
+        str | None, typer.Option("--search", metavar="TEXT", help="Part of a name, credential or sensor's name.")
+    ] = None,
+    since: Annotated[str | None, typer.Option("--since", metavar="DATE", help="As 2030-12-31, or with a time.")] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
+    gallery: GalleryLocation = None,
+    config: ConfigFile = None,
+    as_json: Json = False,
+) -> None:
+    """Print the event log, oldest first: decisions, alerts and changes to the gallery."""
+    from depthgate_daemon.gallery import history
+
+    with _open(config, gallery) as store:
+        records = history.read_all(store, history.Query(after=after, search=search, since=since))
+        if as_csv and not as_json:
+            sys.stdout.buffer.writelines(line.encode() for line in history.as_csv(records))
+            return
+        for record in records:
+            if as_json:
+                output.emit(record)
+            else:
+                who = record.get("person") or record.get("claimed") or ("(erased)" if record["erased"] else None)
+                what = ": ".join(filter(None, (record.get("source"), who, record["reason"])))
+                output.say(f"{record['seq']}  {record['time']}  {record.get('outcome', record['type']):<9}  {what}")
+
+
+def _show(person: "Person", as_json: bool) -> None:
+    if as_json:
+        output.emit(person.to_record())
+        return
+    for field, value in person.to_record().items():
+        if field != "type":
+            output.say(f"{field.replace('_', ' '):<12} {'-' if value is None else value}")
 
 
 def _open(config: Path | None, gallery: str | None) -> "Store":

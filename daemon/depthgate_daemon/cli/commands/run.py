@@ -38,10 +38,12 @@ def run(
     metrics_port: Annotated[
         int | None, typer.Option("--metrics-port", metavar="N", help="0 takes any free port. [default: 9478]")
     ] = None,
+    http_port: options.HttpPort = None,
     subscribers: Annotated[
         int | None, typer.Option("--wait-for-subscribers", metavar="N", help="Take no frame until N have joined.")
     ] = None,
     exit_when_done: Annotated[bool, typer.Option("--exit-when-done", help="Stop once every replay has ended.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Print no records. They hold names.")] = False,
     gallery: options.GalleryLocation = None,
     config: options.ConfigFile = None,
     method: options.MethodName = None,
@@ -69,7 +71,10 @@ def run(
     settings = settings.overridden(
         sensors=_replays(replay, pace) if replay else None,
         workers=None if workers is None else _pooled(settings, workers),
-        metrics=None if metrics_port is None else {"host": settings.metrics.host, "port": metrics_port},
+        metrics=None
+        if metrics_port is None
+        else settings.metrics.model_dump() | {"enabled": True, "port": metrics_port},
+        http=None if http_port is None else settings.http.model_dump() | {"enabled": True, "port": http_port},
         wait_for_subscribers=subscribers,
     )
     log = log_to_stderr(settings.log_format)
@@ -77,7 +82,8 @@ def run(
         log.info("no sensor is configured: waiting for `depthgate sensor`; or use --replay or --config")
     if not settings.location.exists():
         log.warning("the gallery %s is new and empty; add people with `depthgate enroll`", settings.location)
-    with Daemon(settings, partial(show, as_json=as_json), exit_when_done=exit_when_done) as daemon:
+    consume = (lambda _record: None) if quiet else partial(show, as_json=as_json)
+    with Daemon(settings, consume, exit_when_done=exit_when_done) as daemon:
         on_stop(daemon.stop)
         done = daemon.run()
     status = 0 if not exit_when_done else daemon.errors > 0 if done else INTERRUPTED

@@ -20,6 +20,7 @@ def register(app: typer.Typer) -> None:
 def watch(
     count: Annotated[int | None, typer.Option("--count", metavar="N", min=1, help="Stop after N records.")] = None,
     expired: Annotated[bool, typer.Option("--expired", help="Also show cameras' earlier decisions.")] = False,
+    alerts: Annotated[bool, typer.Option("--alerts", help="Also show alerts.")] = False,
     timeout_s: Annotated[
         float | None, typer.Option("--timeout", metavar="SECONDS", min=0, help="Fail if nothing comes for this long.")
     ] = None,
@@ -47,7 +48,7 @@ def watch(
     if elsewhere is None and config is None and settings.gallery is None and settings.socket_dir is None:
         directory = _find_daemon(directory, timeout_s)
     output.note(f"watching the daemon at {connect or directory}")
-    with Subscription(elsewhere or directory, expired=expired, timeout_s=timeout_s) as subscription:
+    with Subscription(elsewhere or directory, expired=expired, alerts=alerts, timeout_s=timeout_s) as subscription:
         for record in islice(subscription, count):
             show(record, as_json)
     raise typer.Exit(subscription.missed > 0)

@@ -1,7 +1,7 @@
-"""People, their scans and their templates."""
+"""People, their scans and templates, and the event log."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, ForeignKey, Integer, LargeBinary, String
+from sqlalchemy import BigInteger, Column, ForeignKey, Integer, LargeBinary, String, Text
 
 revision = "0001"
 down_revision = None
@@ -18,6 +18,7 @@ def upgrade() -> None:
         "people",
         Column("id", String(32), primary_key=True),
         Column("name_tag", LargeBinary, nullable=False, unique=True),
+        Column("credential_tag", LargeBinary, nullable=False, unique=True),
         Column("key", LargeBinary, nullable=False),
         Column("details", LargeBinary, nullable=False),
         Column("change", BigInteger, nullable=False, index=True),
@@ -34,4 +35,15 @@ def upgrade() -> None:
         Column("method", String, primary_key=True),
         Column("version", String, nullable=False),
         Column("template", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "events",
+        Column("seq", BigInteger, primary_key=True, autoincrement=False),
+        Column("time_ms", BigInteger, nullable=False, index=True),
+        Column("kind", String, nullable=False),
+        Column("source", String),
+        Column("outcome", String),
+        Column("person_id", String(32), index=True),
+        Column("claimed_id", String(32), index=True),
+        Column("body", Text, nullable=False),
     )

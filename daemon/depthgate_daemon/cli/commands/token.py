@@ -1,0 +1,31 @@
+"""`depthgate token`."""
+
+from typing import Annotated
+
+import typer
+
+from depthgate_daemon.cli import output
+from depthgate_daemon.cli.options import ConfigFile, GalleryLocation, Json
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(token)
+
+
+def token(
+    viewer: Annotated[bool, typer.Option("--viewer", help="The token that can look but change nothing.")] = False,
+    new: Annotated[bool, typer.Option("--new", help="Replace it. The old one stops working at once.")] = False,
+    gallery: GalleryLocation = None,
+    config: ConfigFile = None,
+    as_json: Json = False,
+) -> None:
+    """Print the admin's token for the console and the HTTP API."""
+    from depthgate_daemon.config import load_config
+    from depthgate_daemon.web.tokens import Role, Tokens
+
+    role: Role = "viewer" if viewer else "admin"
+    secret = Tokens(load_config(config, gallery=gallery)).token(role, new=new)
+    if as_json:
+        output.emit({"type": "token", "role": role, "token": secret})
+    else:
+        output.say(secret)

@@ -1,0 +1,1 @@
+"""Where decisions and alerts go besides the results socket."""

@@ -1,0 +1,165 @@
+"""The routes. docs/http-api.md describes them."""
+
+import asyncio
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, StreamingResponse
+from fastapi.security import HTTPBearer
+from starlette.types import ASGIApp
+
+from depthgate.errors import DepthgateError, InputError
+from depthgate_daemon.errors import Conflict, NotFound
+from depthgate_daemon.gallery import history
+from depthgate_daemon.gallery.people import Details
+from depthgate_daemon.supervision.desk import Desk
+from depthgate_daemon.web import bodies
+from depthgate_daemon.web.enrolments import Enrolments
+from depthgate_daemon.web.guard import Guard, problem
+from depthgate_daemon.web.live_view import picture
+from depthgate_daemon.web.tokens import Tokens
+
+CONSOLE = Path(__file__).with_name("console")
+MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+STATUSES = {NotFound: 404, Conflict: 409, InputError: 422}
+POLL_S = 0.1
+
+Seq = Annotated[int | None, Query(ge=0, le=1 << 53)]
+Text = Annotated[str | None, Query(max_length=200, pattern="^[^\\x00]*$")]
+
+
+def make_app(desk: Desk, tokens: Tokens) -> ASGIApp:
+    app = FastAPI(
+        title="depthgate",
+        version=version("depthgate"),
+        description="Every route needs a token, and every route but a GET needs the admin's.",
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # FastAPI's own pages load scripts from outside
+        redoc_url=None,
+    )
+    api, enrolments = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer())]), Enrolments(desk)
+    _add_sensors(api, desk)
+    _add_people(api, desk, enrolments)
+    _add_enrolments(api, enrolments)
+    _add_events(api, desk)
+    app.include_router(api)
+    pages = {f"/{file.name}": file for file in CONSOLE.iterdir() if file.suffix in MEDIA_TYPES}
+    pages["/"] = pages["/index.html"]
+
+    def page(request: Request) -> Response:
+        file = pages[request.scope["path"]]
+        return FileResponse(file, media_type=MEDIA_TYPES[file.suffix])
+
+    for path in pages:
+        app.add_route(path, page, include_in_schema=False)
+
+    @app.exception_handler(DepthgateError)
+    def explain(_request: Request, error: DepthgateError) -> Response:
+        return problem(STATUSES.get(type(error), 503), str(error))
+
+    @app.exception_handler(RequestValidationError)
+    def name_the_field(_request: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return problem(422, f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}")
+
+    return Guard(app, tokens, pages)
+
+
+def _add_sensors(api: APIRouter, desk: Desk) -> None:
+    @api.get("/status", response_model=bodies.Status)
+    def status(request: Request) -> Any:
+        """The daemon's health, and what each live sensor sees now."""
+        return desk.status() | {"role": request.scope["role"]}
+
+    @api.get("/sensors/{name}/view", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
+    def view(name: str) -> Response:
+        """The sensor's last frame, shaded, with the occlusion mask over it."""
+        if (seen := desk.view(name)) is None:
+            raise NotFound(f"sensor {name} has sent no frame")
+        return Response(picture(seen.frame, seen.face), media_type="image/jpeg")
+
+    @api.post("/verifications", status_code=202)
+    def verify(card: bodies.Card) -> bodies.Verification:
+        """Card plus face: the sensor's next decision is 1:1 against this person."""
+        person = desk.store.find(credential=card.credential) if card.person is None else desk.store.get(card.person)
+        if person is None:
+            raise NotFound("nobody has that credential")
+        return bodies.Verification(request=desk.verify(card.sensor, person), sensor=card.sensor, claimed=person.name)
+
+
+def _add_people(api: APIRouter, desk: Desk, enrolments: Enrolments) -> None:
+    @api.get("/people", response_model=list[bodies.Person])
+    def people() -> Any:
+        return [person.to_record() for person in desk.store.people()]
+
+    @api.get("/people/{id}", response_model=bodies.Person)
+    def person(id: str) -> Any:
+        return desk.store.get(id).to_record()
+
+    @api.patch("/people/{id}", response_model=bodies.Person)
+    def amend(id: str, amendment: bodies.Amendment) -> Any:
+        given = {field: value or "" for field, value in amendment.model_dump(exclude_unset=True).items()}
+        return desk.store.amend(id, Details(**given)).to_record()
+
+    @api.delete("/people/{id}", status_code=204)
+    def remove(id: str) -> None:
+        """Erase the person. It cannot be undone."""
+        desk.store.remove(id)
+        enrolments.forget()
+
+
+def _add_enrolments(api: APIRouter, enrolments: Enrolments) -> None:
+    @api.post("/enrolments", status_code=202)
+    def enrol(wanted: bodies.NewEnrolment) -> bodies.Enrolment:
+        """Begin to enrol whoever is at the sensor. Ask for the enrolment until it is `enrolled` or `refused`."""
+        return enrolments.begin(wanted)
+
+    @api.get("/enrolments/{id}")
+    def enrolment(id: str) -> bodies.Enrolment:
+        return enrolments.state(id)
+
+    @api.delete("/enrolments/{id}", status_code=204)
+    def cancel(id: str) -> None:
+        enrolments.cancel(id)
+
+
+def _add_events(api: APIRouter, desk: Desk) -> None:
+    def chosen(
+        after: Seq = None,
+        before: Seq = None,
+        search: Text = None,
+        type: Text = None,
+        outcome: Text = None,
+        since: Text = None,
+        until: Text = None,
+    ) -> history.Query:
+        return history.Query(after, before, search, type, outcome, since, until)
+
+    @api.get("/events", response_model=list[bodies.Entry], response_model_exclude_unset=True)
+    async def events(
+        query: Annotated[history.Query, Depends(chosen)],
+        limit: Annotated[int, Query(ge=1, le=history.PAGE)] = 100,
+        wait_s: Annotated[float, Query(ge=0, le=60)] = 0,
+    ) -> Any:
+        """The event log: newest first or, with `after`, oldest first. With `wait_s`, it waits for an entry."""
+        deadline_s, searched = time.monotonic() + wait_s, -1
+        while True:
+            newest = await run_in_threadpool(history.newest, desk.store)
+            page = [] if newest == searched else await run_in_threadpool(history.read_page, desk.store, query, limit)
+            if page or time.monotonic() >= deadline_s:
+                return page
+            searched = newest
+            await asyncio.sleep(POLL_S)
+
+    @api.get("/events.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
+    def export(query: Annotated[history.Query, Depends(chosen)]) -> Response:
+        """Every entry that fits, oldest first."""
+        history.read_page(desk.store, query, 1)  # a bad query is told before the answer has begun
+        lines = history.as_csv(history.read_all(desk.store, query))
+        headers = {"Content-Disposition": 'attachment; filename="depthgate-events.csv"'}
+        return StreamingResponse(lines, media_type="text/csv", headers=headers)

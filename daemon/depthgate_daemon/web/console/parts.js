@@ -1,0 +1,52 @@
+// Pieces that several pages show. Text only ever becomes text nodes, so a name is never markup.
+
+import { repeat, request } from "./api.js";
+
+export const $ = (selector) => document.querySelector(selector);
+
+export function el(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children.filter((child) => child !== null && child !== undefined));
+  return element;
+}
+
+export const pill = (text, tone = "") => el("span", { className: `pill ${tone}` }, text);
+
+export const row = (...cells) => el("tr", {}, ...cells.map((cell) => el("td", {}, cell)));
+
+export const emptyRow = (text) => el("tr", {}, el("td", { colSpan: 9, className: "muted" }, text));
+
+export function notice(error) {
+  $("#notice").hidden = !error;
+  $("#notice").textContent = error?.message ?? "";
+}
+
+const LABELS = {
+  match: ["Recognised", "good"], unknown: ["Refused", "bad"], unsure: ["Unsure", "warn"], no_face: ["No face"],
+  error: ["Error", "bad"], alert: ["Alert", "warn"], enrolment: ["Enrolled", "info"], amendment: ["Changed", "info"],
+  removal: ["Removed", "info"],
+};
+
+export const label = (entry) => pill(...LABELS[entry.outcome ?? entry.type]);
+
+export const who = (entry) => entry.person ?? (entry.erased ? "(erased)" : null);
+
+export const details = (entry) => [
+  entry.reason,
+  entry.claimed && `card of ${entry.claimed}`,
+  entry.occluded >= 0.1 && `${Math.round(100 * entry.occluded)}% covered`,
+  entry.follower && "someone close behind",
+  entry.repeat && "a repeat",
+  entry.hint && `“${entry.hint}”`,
+].filter(Boolean);
+
+export function streamView(canvas, sensor, signal) {
+  repeat(signal, 70, async () => {
+    if (!sensor()) return;
+    const response = await request(`sensors/${encodeURIComponent(sensor())}/view`, { signal });
+    const picture = await createImageBitmap(await response.blob());
+    Object.assign(canvas, { width: picture.width, height: picture.height });
+    canvas.getContext("2d").drawImage(picture, 0, 0);
+    picture.close();
+  });
+}

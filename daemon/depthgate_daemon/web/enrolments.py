@@ -1,0 +1,83 @@
+"""Enrolments from live sensors, each on a thread of its own."""
+
+import threading
+import uuid
+from dataclasses import dataclass
+
+from depthgate.errors import EnrolmentError
+from depthgate.tracking.sitting import SCANS
+from depthgate_daemon.api import Gallery
+from depthgate_daemon.broker.live import Appointment
+from depthgate_daemon.errors import Conflict, NotFound, explain
+from depthgate_daemon.gallery.people import Details, new_person
+from depthgate_daemon.supervision.desk import Desk
+from depthgate_daemon.web.bodies import Enrolment, NewEnrolment
+
+REMEMBERED = 64
+
+
+@dataclass
+class _Job:
+    state: Enrolment
+    appointment: Appointment | None
+    """Dropped at the end, with its scans."""
+
+
+class Enrolments:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._jobs: dict[str, _Job] = {}
+        self._storing = threading.Lock()
+        """One at a time, or one face at two sensors could pass the duplicate check twice."""
+
+    def begin(self, wanted: NewEnrolment) -> Enrolment:
+        """Whatever can be refused before the person has sat for it, is."""
+        store = self._desk.store
+        details = Details(None, wanted.credential, wanted.consent, wanted.expires)
+        person = details.applied(store.find(wanted.name) or new_person(wanted.name))
+        if (holder := store.find(credential=person.credential)) is not None and holder.id != person.id:
+            raise Conflict(f"someone else has the credential {person.credential!r}")
+        state = Enrolment(
+            id=uuid.uuid4().hex, state="capturing", scans=0, wanted=SCANS, hint=None, reason=None, person_id=None
+        )
+        job = self._jobs[state.id] = _Job(state, self._desk.lend(wanted.sensor))
+        for old in list(self._jobs)[:-REMEMBERED]:
+            self._jobs.pop(old, None)
+        threading.Thread(target=self._run, args=[job, job.appointment, wanted], name="enrolment", daemon=True).start()
+        return state
+
+    def state(self, key: str) -> Enrolment:
+        job = self._job(key)
+        if (appointment := job.appointment) is None or job.state.state != "capturing":
+            return job.state
+        return job.state.model_copy(update={"scans": len(appointment.sitting.crops), "hint": appointment.sitting.hint})
+
+    def cancel(self, key: str) -> None:
+        if (appointment := self._job(key).appointment) is None or appointment.gathered.is_set():
+            raise Conflict("the capture is over")
+        appointment.end("cancelled")
+
+    def forget(self) -> None:
+        """Those that have ended. A reason may name someone who has been removed."""
+        self._jobs = {key: job for key, job in list(self._jobs.items()) if job.appointment is not None}
+
+    def _job(self, key: str) -> _Job:
+        if (job := self._jobs.get(key)) is None:
+            raise NotFound("there is no such enrolment")
+        return job
+
+    def _run(self, job: _Job, appointment: Appointment, wanted: NewEnrolment) -> None:
+        try:
+            appointment.gathered.wait()
+            if appointment.sitting.refusal is not None:
+                raise EnrolmentError(appointment.sitting.refusal)
+            job.state = job.state.model_copy(update={"state": "storing", "scans": SCANS})
+            with self._storing, Gallery(config=self._desk.config) as gallery:
+                options = wanted.model_dump(exclude={"name", "sensor"})
+                person = gallery.enroll_all(wanted.name, appointment.sitting.crops, **options)
+            self._desk.await_person(person)
+            ending = {"state": "enrolled", "person_id": person.id}
+        except Exception as error:  # the caller is waiting to be told, whatever it was
+            ending = {"state": "refused", "reason": explain(error)}
+        appointment.released.set()
+        job.state, job.appointment = job.state.model_copy(update=ending), None

@@ -42,7 +42,8 @@ def measure(rig: Rig, fps: float, seconds: float) -> dict[object, float]:
 def main(seconds: float = 30) -> None:
     with trial("default") as rig:
         simulated_frames(rig)
-        capacity_fps = measure(rig, 30, seconds / 5)["done"] / (seconds / 5)
+        first = measure(rig, 10, seconds / 5)
+        capacity_fps = first["done"] / first["busy_s"]
         risen = measure(rig, OVERLOAD * capacity_fps / SENSORS, seconds)
         print(f"a job takes {1000 * risen['busy_s'] / risen['done']:.1f} ms")
         for age_s in LATENCY_BUCKETS_S[6:]:

@@ -3,6 +3,7 @@
 import errno
 import logging
 import socket
+import ssl
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -30,7 +31,12 @@ class _Handler(WSGIRequestHandler):
         """A scrape is not worth a line."""
 
 
-class _Server6(ThreadingWSGIServer):
+class _Server(ThreadingWSGIServer):
+    def handle_error(self, *_: Any) -> None:
+        """A client that stalls, leaves or fails its handshake is not our fault."""
+
+
+class _Server6(_Server):
     address_family = socket.AF_INET6
 
 
@@ -47,8 +53,9 @@ def monitored(config: MetricsConfig, registry: CollectorRegistry, checks: Mappin
         return [f"{trouble or 'ok'}\n".encode()]
 
     def listen(port: int) -> WSGIServer:
-        return make_server(config.host, port, app, _Server6 if ":" in config.host else ThreadingWSGIServer, _Handler)
+        return make_server(config.host, port, app, _Server6 if ":" in config.host else _Server, _Handler)
 
+    tls = _tls(config)
     port = USUAL_PORT if config.port is None else config.port
     try:
         server = listen(port)
@@ -57,10 +64,23 @@ def monitored(config: MetricsConfig, registry: CollectorRegistry, checks: Mappin
             raise DaemonError(f"cannot serve metrics at {config.host} port {port}: {error.strerror}") from None
         log.warning("the usual metrics port, %d, is busy, so another is used; choose it with --metrics-port", port)
         server = listen(0)
+    if tls is not None:  # the handshake is left to the request's thread, so that a silent client holds up nobody
+        server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
     with server:
         threading.Thread(target=server.serve_forever, args=[0.1], name="monitoring", daemon=True).start()
         try:
             host = f"[{config.host}]" if ":" in config.host else config.host
-            yield f"http://{host}:{server.server_port}/metrics"
+            yield f"{'https' if tls else 'http'}://{host}:{server.server_port}/metrics"
         finally:
             server.shutdown()
+
+
+def _tls(config: MetricsConfig) -> ssl.SSLContext | None:
+    if config.tls_cert is None:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(config.tls_cert, config.tls_key, password="")
+    except OSError as error:
+        raise DaemonError(f"cannot use the certificate {config.tls_cert} with {config.tls_key}: {error}") from None
+    return context

@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import msgpack
 import numpy as np
 import pytest
@@ -8,10 +10,23 @@ from hypothesis.extra import numpy as arrays
 from relief import frame_of
 from rig import wait_for
 
+from depthgate.results import Outcome, Result
 from depthgate_daemon.errors import WireError
 from depthgate_daemon.wire.arrays import DTYPES, pack_arrays, unpack_arrays
 from depthgate_daemon.wire.directory import ROLES, endpoint, socket_directory
-from depthgate_daemon.wire.messages import Captured, Credit, Job, SensorHello, WorkState, decode, encode
+from depthgate_daemon.wire.messages import (
+    Captured,
+    Credit,
+    Done,
+    Job,
+    SensorHello,
+    Setup,
+    Subscribe,
+    WorkerHello,
+    WorkState,
+    decode,
+    encode,
+)
 from depthgate_daemon.wire.sockets import Link
 
 ANY_ARRAY = arrays.arrays(st.sampled_from(sorted(DTYPES)), arrays.array_shapes(min_dims=0, min_side=0))
@@ -57,6 +72,7 @@ def test_a_damaged_message_decodes_or_raises_wire_error(data):
         ({"v": 2}, [], "wire version 1"),
         ({"arrays": [["a", "|O", [1]]]}, [bytes(8)], "little-endian number"),
         ({"arrays": [["a", "<u2", [1 << 20, 1 << 20]]]}, [bytes(8)], "8 bytes are not"),
+        ({"body": {"type": "capture", "time_s": 1e300}}, [], "time_s"),
         ({}, [b"extra"], "lists 0 arrays"),
         ({"padding": [bytes(1 << 20)]}, [], "too large"),
     ],
@@ -86,3 +102,35 @@ def test_bad_messages_are_counted_and_disturb_no_other_sensor(rig):
         records = [next(subscription) for _ in range(51)]
     link.close()
     assert [record["source"] for record in records if record["outcome"] != "match"] == ["broken"]
+
+
+def test_a_workers_malformed_answer_costs_only_that_frame(rig):
+    rig.configure(workers="pooled = 0")
+    daemon = rig.start("run", "--replay", rig.scans([frame_of(1)]), "--fps", 20, "--loop", "--json")
+    face = {"face/pose": np.eye(4), "face/nose_mm": np.ones(3), "face/occluded": np.zeros(1)}
+    answers = [{"face/pose": np.eye(4)}, face | {"face/nose_mm": np.ones(0)}, face | {"company_mm": np.ones(5)}]
+    state, run = WorkState(result=Result(Outcome.MATCH, "as ordered")), None
+    with closing(Link(endpoint(socket_directory(rig.config), "workers"))) as link:
+        while answers:
+            message, _ = link.receive(0.2)
+            run = message.run if isinstance(message, Setup) else run
+            if isinstance(message, Job):
+                link.send(Done(token=message.token, state=state), answers.pop())
+            else:
+                link.send(WorkerHello(stages=("registration", "occlusion", "matching"), run=run))
+        wait_for(lambda: daemon.metric("messages_refused_total", socket="workers") == len(daemon.records) == 3)
+    assert {record["outcome"] for record in daemon.records} == {"error"}
+
+
+def test_a_subscriber_that_never_reads_holds_up_nobody(rig):
+    scans = rig.scans(frame_of(1, n) for n in range(10))
+    with zmq.Context() as context, context.socket(zmq.DEALER) as deaf, rig.subscribe() as reader:
+        deaf.rcvhwm, deaf.linger = 1, 0
+        deaf.connect(endpoint(socket_directory(rig.config), "results"))
+        deaf.send_multipart(encode(Subscribe()))
+        daemon = rig.start("run", *["--replay", scans] * 150, "--exit-when-done", "--wait-for-subscribers", 2)
+        assert len(list(reader)) == 1500 and daemon.wait().status == 0
+        queued = 0
+        while deaf.poll(200):
+            queued += len(decode(deaf.recv_multipart())[0].records)
+    assert 0 < queued < 1500  # so its queue had filled

@@ -36,6 +36,7 @@ COMPILE_LEASE_S = 300.0
 TEMPLATE_BATCH_BYTES = 16 << 20
 LEASE_S_PER_TEMPLATE = 0.001
 """After a change a worker indexes the gallery again, which is not held against the job that waits for it."""
+ANSWER_SHAPES = {"face/pose": (4, 4), "face/nose_mm": (3,), "face/occluded": (1,), "company_mm": (3,)}
 
 
 @dataclass(eq=False)
@@ -144,8 +145,8 @@ class Pool:
     def _finish(self, worker: _Worker, task: Task, state: WorkState, arrays: Arrays) -> None:
         if state.result is None and STAGES.index(state.stage) <= STAGES.index(task.state.stage):
             raise WireError("a worker returned a job without advancing it")
-        if "face/pose" in arrays and arrays["face/pose"].shape != (4, 4):
-            raise WireError("a worker returned a pose that is not 4 x 4")
+        if (flaw := _flaw(arrays)) is not None:
+            state, arrays = WorkState(result=failure(f"{task.source}: {flaw}")), {}
         worker.unindexed &= "matching" not in state.timings_ms
         self._rest(worker)
         task.state, task.arrays = state, arrays
@@ -153,6 +154,8 @@ class Pool:
             self._begun.append(task)
         else:
             task.stream.complete(task)
+        if flaw is not None:
+            raise WireError(flaw)
 
     def _next_task(self, worker: _Worker, streams: Sequence[Stream]) -> Task | None:
         for begun in [task for task in self._begun if task.state.stage in worker.stages]:
@@ -178,6 +181,18 @@ class Pool:
     def _count_workers(self) -> None:
         for stage in STAGES:
             self._metrics.workers.labels(stage).set(sum(stage in worker.stages for worker in self._workers.values()))
+
+
+def _flaw(arrays: Arrays) -> str | None:
+    """In the arrays that the supervisor itself will compute with."""
+    has_face = any(name.startswith("face/") for name in arrays)
+    for name, shape in ANSWER_SHAPES.items():
+        if (array := arrays.get(name)) is None:
+            if has_face and name.startswith("face/"):
+                return f"a worker returned a face without {name}"
+        elif array.shape != shape or array.dtype == bool or not np.isfinite(array).all():
+            return f"a worker returned a {name} that is not finite numbers of shape {list(shape)}"
+    return None
 
 
 def _template_messages(

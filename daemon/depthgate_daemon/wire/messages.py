@@ -58,7 +58,7 @@ class Captured(Body):
     type: Literal["capture"] = "capture"
     source: str = ""
     error: str | None = None
-    time_s: Finite | None = None
+    time_s: Annotated[Finite, Field(ge=-1e10, le=1e10)] | None = None
     number: Count | None = None
     """The frame's place in a recording."""
     dropped: Count = 0

@@ -159,7 +159,7 @@ class Ports:
                 socket.bind(address)
             except zmq.ZMQError as error:
                 raise DaemonError(
-                    f"cannot listen at {address}: {zmq.strerror(error.errno)}; "
+                    f"cannot listen at {address}: {error.strerror}; "
                     "network.listen must be one of this host's IP addresses, with three free ports from network.port"
                 ) from None
         log.info("other hosts can join at %s", tcp.tcp_endpoint(host, self._network.port, ROLES[0]))

@@ -89,7 +89,7 @@ def shared_gallery_rigs(server, folder):
         for host in ("here", "there"):
             (folder / host).mkdir()
             rigs.append(rig := stack.enter_context(closing(Rig(folder / host, gallery=url))))
-            rig.configure(f'key_file = "../master.key"\nsocket_dir = "{os.environ["XDG_RUNTIME_DIR"]}/{host}"')
+            rig.configure(f'key_file = "../master.key"\nsocket_dir = "{os.environ["XDG_RUNTIME_DIR"]}/s-{host}"')
         yield rigs
 
 

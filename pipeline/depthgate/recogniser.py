@@ -21,7 +21,7 @@ MAX_ENROLMENT_OCCLUSION = 0.35
 
 @dataclass(eq=False)
 class Work:
-    """One frame on its way through the stages, which may run in different processes. It is done when it has a result."""
+    """One frame on its way through the stages, which may run in different processes. A result ends it."""
 
     frame: Frame | None
     """Dropped by registration: later stages do not need it."""
@@ -72,7 +72,7 @@ class Recogniser:
                 raise EnrolmentError(f"scan {number} shows no face")
             if face.occluded > MAX_ENROLMENT_OCCLUSION:
                 raise EnrolmentError(f"in scan {number}, {face.occluded:.0%} of the face is covered; uncover it")
-            evidence, restarted = self._add(evidence, face)
+            evidence, restarted = self.add_evidence(evidence, face)
             if restarted:
                 raise EnrolmentError(f"scan {number} is not of the same person as the scans before it")
             crops.append(frame.crop_around(face.pose[:3, 3], CROP_RADIUS_MM))
@@ -152,7 +152,7 @@ class Recogniser:
 
     def _match(self, work: Work) -> Result:
         assert work.face is not None
-        work.evidence, work.restarted = self._add(work.evidence, work.face)
+        work.evidence, work.restarted = self.add_evidence(work.evidence, work.face)
         if work.claim is not None and work.claim not in self._templates:
             return Result(Outcome.ERROR, "the claimed person is not enrolled")
         if not self._templates:
@@ -164,7 +164,7 @@ class Recogniser:
         claim = None if work.claim is None else people.index(work.claim)
         return decide(self.method.matcher.score(work.evidence, index), people, self.stranger_rate, claim)
 
-    def _add(self, earlier: Arrays | None, face: Face) -> tuple[Arrays, bool]:
+    def add_evidence(self, earlier: Arrays | None, face: Face) -> tuple[Arrays, bool]:
         """The evidence with this face added, and whether the earlier part had to be discarded."""
         latest = self.method.matcher.describe(face)
         fused = latest if earlier is None else self.method.matcher.fuse(earlier, latest)

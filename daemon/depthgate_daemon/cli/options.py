@@ -58,3 +58,10 @@ def parse_pairs(pairs: list[str] | None) -> dict[str, str]:
     if bad := [pair for pair in pairs or () if "=" not in pair]:
         raise typer.BadParameter(f"write KEY=VALUE, not {bad[0]!r}", param_hint="--option")
     return {key.strip(): value.strip() for key, _, value in (pair.partition("=") for pair in pairs or ())}
+
+
+def check_new_file(out: Path) -> None:
+    """Before long work, that its result can be written without replacing anything."""
+    if out.exists() or not out.parent.is_dir():
+        problem = "exists already" if out.exists() else "is in a folder that does not exist"
+        raise typer.BadParameter(f"{out} {problem}", param_hint="--out")

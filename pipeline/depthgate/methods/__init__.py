@@ -47,5 +47,8 @@ def load_method(name: str = "default", model: Path | None = None) -> Method:
     if options.get("matcher") in plugin_matchers():
         matcher = options.pop("matcher")
         return with_matcher(method_provider(base).load(model, **options), matcher)
-    method = method_provider(base).load(model, **options)
+    try:
+        method = method_provider(base).load(model, **options)
+    except KeyError as missing:
+        raise ModelError(f"{model or base}: the model is incomplete; it lacks {missing}") from missing
     return with_calibration(method, read_model(base, model)) if model is not None and base in BUILT_IN else method

@@ -1,4 +1,4 @@
-"""Coarse pose from a net. Every patch of bare face votes for the pose, so no one feature, the nose included, is needed."""
+"""Coarse pose from a net. Every patch of bare face votes for the pose, so no one feature is needed."""
 
 from dataclasses import dataclass
 

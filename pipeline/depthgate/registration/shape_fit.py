@@ -83,7 +83,7 @@ class ShapeModel:
         return Fit(pose, weights)
 
     def resample(self, fit: Fit, patch: Patch) -> Arrays:
-        """Layers on the face grid: the scan, the fitted face, its expression alone, and how squarely each cell is seen."""
+        """Layers on the face grid: the scan, the fitted face, its expression alone, how squarely each is seen."""
         expression = fit.weights[self._identities :] @ self._modes[self._identities :]
         fitted = self._mean + fit.weights[: self._identities] @ self._modes[: self._identities] + expression
         fitted = fitted.reshape(ROWS, COLUMNS)

@@ -1,4 +1,4 @@
-"""Heads sculpted from formulas. They share nothing with the heads that models are trained on, so they test them fairly."""
+"""Heads sculpted from formulas. They share nothing with the heads that models are trained on."""
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator

@@ -45,7 +45,7 @@ class Site:
         occluders: Sequence[Occluder] = (),
         sway: float = 1.0,
     ) -> Iterator[Scan]:
-        """Endless frames of an `enrolment`, a `clear` approach or an `occluded` one, by person `number` or a stand-in."""
+        """Endless frames of an `enrolment`, a `clear` approach or an `occluded` one, by that person or a stand-in."""
         which = ("enrolment", "clear", "occluded").index(kind)
         rng = np.random.default_rng([self.seed, number, 1 + which, list(SENSORS).index(sensor)])
         shot = planned_shot(Plan(sensors=(sensor,), occluded_share=which - 1), which, rng)

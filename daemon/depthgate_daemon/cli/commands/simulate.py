@@ -46,6 +46,10 @@ def simulate(
     head_model: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A packed head model, or a checkout of ICT-FaceKit.")
     ] = None,
+    population: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Faces unlike those trained on: sculpted, cluster or sculpted-cluster."),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=LAST_SEED, help="Another seed gives other people.")] = 0,
     as_json: Json = False,
 ) -> None:
@@ -59,9 +63,12 @@ def simulate(
         raise typer.BadParameter("name the folder once", param_hint="--out")
     from depthgate.simulation import dataset
     from depthgate.simulation.heads import load_heads
+    from depthgate.simulation.sites import FROZEN
     from depthgate_adapters.datasets import open_dataset
     from depthgate_adapters.datasets.writing import write_dataset
 
+    if population is not None and (head_model or population not in FROZEN):
+        raise typer.BadParameter(f"choose from {', '.join(FROZEN)}, without --head-model", param_hint="--population")
     folder, kind = folder or out or Path("simulated"), kind.lower()
     plan = dataset.Plan(
         people=people,
@@ -78,7 +85,8 @@ def simulate(
     if not plan.scans:
         raise typer.BadParameter("each person needs a probe or a gallery scan", param_hint="--probes")
     one_sensor = len({*plan.sensors, gallery_sensor or plan.sensors[0]}) == 1
-    files = write_dataset(dataset.simulate(load_heads(head_model), plan), folder, kind, one_sensor)
+    heads = load_heads(head_model) if population is None else FROZEN[population].population
+    files = write_dataset(dataset.simulate(heads, plan), folder, kind, one_sensor)
     with output.progress() as report:
         for done, _ in enumerate(files, 1):
             report("simulating", done, plan.scans)

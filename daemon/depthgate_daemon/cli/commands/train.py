@@ -9,7 +9,7 @@ import typer
 
 from depthgate.errors import InputError, ModelError
 from depthgate_daemon.cli import output
-from depthgate_daemon.cli.options import Json, MethodName
+from depthgate_daemon.cli.options import Json, MethodName, check_new_file
 
 if TYPE_CHECKING:
     from depthgate.methods import Progress
@@ -50,8 +50,7 @@ def train(
 
     name, options = split_name(method or "default")
     provider, simulate = method_provider(name), simulate or dataset is None
-    if out.exists() or not out.parent.is_dir():
-        raise InputError(f"{out}: {'it exists already' if out.exists() else 'there is no such folder'}; change --out")
+    check_new_file(out)
     if not hasattr(provider, "train"):
         raise ModelError(f"method {name} cannot be trained")
     if (only and name != "default") or ((only or head_model) and not simulate):

@@ -20,7 +20,7 @@ def layer(before: int, after: int, stride: int = 1, size: int = 3) -> nn.Module:
 
 
 class Hourglass(nn.Module):
-    """Halves the image once for each width, then doubles it again `rises` times. Gives the last and the deepest maps."""
+    """Halves the image once for each width, then doubles it `rises` times. Gives the last and the deepest maps."""
 
     def __init__(self, channels: int, widths: tuple[int, ...], rises: int) -> None:
         super().__init__()

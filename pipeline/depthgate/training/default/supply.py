@@ -20,9 +20,9 @@ from depthgate.simulation.heads import load_heads
 from depthgate.simulation.meshes import Random
 from depthgate.stages import Face, Zone
 from depthgate.training.default.examples import finder_examples, inspector_examples
+from depthgate.training.default.families import Observe, simulated_family
 from depthgate.training.default.plan import PARTS
 from depthgate.training.default.scenes import Restless
-from depthgate.training.default.families import Observe, simulated_family
 
 Parts = dict[str, Arrays]
 _heads = lru_cache(1)(load_heads)

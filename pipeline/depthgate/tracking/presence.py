@@ -12,7 +12,7 @@ NOTHING_MM = 10_000.0
 STANDS_OUT_MM = 200.0
 LEAST_AREA_MM2 = 15_000.0
 REVEALED_AFTER_S, SCENERY_AFTER_S = 0.5, 20.0
-"""How long a farther reading, and a nearer one, must last to become the background."""
+"""How long a farther reading, and any other change, must last to become the background."""
 
 
 class Presence:
@@ -32,10 +32,12 @@ class Presence:
         self._time_s = time_s
 
         ahead = self._background_mm - depth
-        nearer = ahead > STANDS_OUT_MM
-        lasted = time_s - self._agreed_s > np.where(nearer, SCENERY_AFTER_S, REVEALED_AFTER_S)
+        revealed = (ahead < 0) & (depth < NOTHING_MM)  # a hole may be the shadow or the hair of whoever stands there
+        lasted = time_s - self._agreed_s > np.where(revealed, REVEALED_AFTER_S, SCENERY_AFTER_S)
         np.copyto(self._background_mm, depth, where=lasted)
         self._agreed_s[lasted | (np.abs(ahead) <= STANDS_OUT_MM)] = time_s
+        # Against the nearest background nearby, or its edges and small holes would flicker into view.
+        nearer = cv2.erode(self._background_mm, np.ones((5, 5), np.uint8)) - depth > STANDS_OUT_MM
 
         camera, zone = frame.camera, self._zone
         aside_mm = np.abs(np.arange(depth.shape[1]) * step - camera.cx) * depth / camera.fx

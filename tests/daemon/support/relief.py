@@ -92,8 +92,15 @@ def load(model):
 
 
 def captures(options):
-    """Each time it is opened it shows the next of `acts`: [person, what it does after twenty frames]."""
+    """Each time it is opened it shows the next of `acts`: [person, what it does after twenty frames].
+
+    With `scene`, it shows whoever that file names.
+    """
     from depthgate_adapters.sources import CameraError, Capture
+
+    for shot in count() if "scene" in options else ():
+        time.sleep(0.03)
+        yield Capture("flaky", frame_of(json.loads(Path(options["scene"]).read_text()), shot), timestamp_s=0.1 * shot)
 
     tally = Path(options["tally"])
     with tally.open("a") as file:

@@ -81,8 +81,8 @@ class Frame:
 
     def points_mm(self) -> Array:
         """Rows x columns x 3, NaN where there is no reading."""
-        rows, columns = np.indices(self.depth.shape, sparse=True)
-        return self.camera.unproject(columns, rows, self.depth_mm())
+        rows, columns = self.depth.shape
+        return self.camera.unproject(np.arange(columns), np.arange(rows)[:, None], self.depth_mm())
 
     def crop_around(self, centre_mm: Array, radius_mm: float) -> "Frame":
         """The pixels near a point, at full resolution. Whatever lies far behind it, a bystander say, is blanked."""

@@ -57,11 +57,11 @@ def calibrate(
         if evidence is not None:
             as_self[i] = _leaders(matcher.score(evidence, everyone), people)
             as_stranger[i] = _leaders(matcher.score(evidence, without[folds[i]]), present[folds[i]])
-    surprises = np.array([as_stranger[i][0].surprise.max() for i in found])
+    surprises = np.array([scores.surprise.max() for scores, _ in as_stranger.values()])
 
     def rates(shifts: Mapping[int, float]) -> Rates:
         genuine, strangers = np.zeros((2, len(probes)), bool)
-        for i in found:
+        for i in as_self:
             named = [_named(*trial[i], shifts[folds[i]], stranger_rate) for trial in (as_self, as_stranger)]
             genuine[i], strangers[i] = named[0] == probes[i][0], named[1] is not None
         return Rates(_rate(genuine, owners), _rate(strangers[found], owners[found]))

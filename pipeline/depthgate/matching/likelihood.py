@@ -67,7 +67,7 @@ class LikelihoodMatcher:
     def index(self, templates: Sequence[Arrays]) -> Index:
         covariances = [template["covariance"] for template in templates]
         crowd = np.arange(0, len(templates), -(-len(templates) // _CROWD))
-        typical = unpack(np.mean([covariances[place] for place in crowd], axis=0, dtype=np.float64))
+        typical = unpack(np.array([covariances[place] for place in crowd], np.float64).mean(axis=0))
         return Index(np.array([template["mean"] for template in templates]), covariances, typical, crowd)
 
     def score(self, evidence: Arrays, index: Index) -> Scores:

@@ -12,7 +12,7 @@ def body(head_pose: Array, rng: Random) -> Mesh:
     """Neck, shoulders and chest in the camera frame. They follow only part of the head's turn."""
     width, depth, drop = rng.uniform((180, 90, 360), (240, 130, 395))
     parts = [
-        limb((0, -20, 0), (0, 100, 5), *rng.uniform(48, 60, 2), 12),
+        limb((0, -20, 0), (0, 100, 5), rng.uniform(48, 60), rng.uniform(48, 60), 12),
         crumpled(blob((width, 310, depth), (0, drop, 0), 0.7, 25), rng.uniform(1, 5), 90, rng),
     ]
     if rng.random() < 0.5:
@@ -46,7 +46,7 @@ def room(behind_mm: Array, rng: Random, things: int = 8) -> Mesh:
         if kind == 0:
             thing = decoy(rng)
         elif kind == 1:
-            thing = limb((0, -500, 0), (0, 500, 0), *rng.uniform(8, 60, 2), 8)
+            thing = limb((0, -500, 0), (0, 500, 0), rng.uniform(8, 60), rng.uniform(8, 60), 8)
         else:
             thing = blob(rng.uniform((30, 10, 20), (300, 300, 130)), roundness=rng.choice([0.05, 0.15, 0.6]), steps=9)
         parts.append(thing.moved(compose(rotation(*rng.normal(0, (25, 8, 15))), np.array(place))))

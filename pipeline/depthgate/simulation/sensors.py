@@ -111,7 +111,7 @@ def _grain(shape: tuple[int, int], size_px: float, rng: Random) -> Array:
     zoom = max(1.0, size_px / 1.2)
     rows, columns = (int(side / zoom) + 10 for side in shape)
     kernel = cv2.getGaussianKernel(9, size_px / zoom, cv2.CV_32F)
-    kernel /= np.linalg.norm(kernel)
+    kernel = kernel / np.linalg.norm(kernel)
     noise = cv2.sepFilter2D(rng.standard_normal((rows, columns), np.float32), -1, kernel, kernel)[4:-4, 4:-4]
     return cv2.resize(noise, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)[: shape[0], : shape[1]]
 

@@ -1,5 +1,6 @@
 """`depthgate train`: make a method's model from the simulator, from labelled scans, or from both."""
 
+import os
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -32,6 +33,7 @@ def train(
     only: Annotated[
         list[str] | None, typer.Option(metavar="PART", help="Retrain just shape, finder, inspector or matcher.")
     ] = None,
+    heads: Annotated[bool, typer.Option("--heads", help="Make the simulator's head statistics instead.")] = False,
     effort: Annotated[float, typer.Option(min=0.0001, max=4, help="Scales the examples and the steps.")] = 1.0,
     seed: Annotated[int, typer.Option(min=0)] = 1_000_000,
     jobs: Annotated[int, typer.Option(min=0, help="Processes that simulate; 0 is one for each core.")] = 0,
@@ -51,11 +53,16 @@ def train(
     name, options = split_name(method or "default")
     provider, simulate = method_provider(name), simulate or dataset is None
     check_new_file(out)
+    if heads:
+        _train_heads(head_model, out, effort, seed)
+        return
     if not hasattr(provider, "train"):
         raise ModelError(f"method {name} cannot be trained")
     if (only and name != "default") or ((only or head_model) and not simulate):
         raise InputError("--only is for the default method, and both it and --head-model need --simulate")
     entries = None if dataset is None else _training_entries(dataset)
+    if entries is not None:
+        os.umask(0o077)  # a model fitted to real people may give their faces away
     with output.progress() as progress, joblib.parallel_config(n_jobs=jobs or -1):
         scans = None if entries is None else _read(entries, progress)
         if name == "default":
@@ -71,6 +78,15 @@ def train(
         output.emit({"type": "model", "path": str(out), "method": trained.name, "version": trained.version})
     else:
         output.say(f"Wrote {out}. Use it with --model; galleries rebuild their templates by themselves.")
+
+
+def _train_heads(head_model: Path | None, out: Path, effort: float, seed: int) -> None:
+    from depthgate.models import save_model
+    from depthgate.simulation.heads import load_heads
+    from depthgate.training.default.head_statistics import head_statistics
+
+    save_model(out, "heads", {"heads": head_statistics(load_heads(head_model), max(round(800 * effort), 20), seed)})
+    output.note(f"Wrote {out}.")
 
 
 def _training_entries(path: Path) -> list["Entry"]:

@@ -23,7 +23,10 @@ def descend(
     count = len(next(iter(held.values())))
     net.to(DEVICE, memory_format=torch.channels_last).train()
     kernels = [p for p in net.parameters() if p.ndim == 4]
-    groups = [{"params": kernels, "weight_decay": 0.05}, {"params": [p for p in net.parameters() if p.ndim != 4]}]
+    groups: list[dict[str, Any]] = [
+        {"params": kernels, "weight_decay": 0.05},
+        {"params": [p for p in net.parameters() if p.ndim != 4]},
+    ]
     optimiser = torch.optim.AdamW(groups, rate, weight_decay=0, fused=DEVICE.type == "cuda")
     losses = torch.zeros(steps, device=DEVICE)
     for step in range(steps):

@@ -66,7 +66,7 @@ def inspector_examples(population: Population, finder: Finder, shape: ShapeModel
         frame, truth = _any_face(population, rng, 150)
         assert truth.pose is not None
         place = truth.pose[:3, 3]
-    examples = []
+    examples: list[Arrays] = []
     for aim in place + rng.normal(0, 20, (2, 3)):
         sighting = finder.sight(window_at(frame, aim), least_skin_mm2=0)
         if sighting is None or not sighting.pose[2, 3] > 100:

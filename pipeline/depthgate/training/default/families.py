@@ -67,7 +67,7 @@ def families_of(scans: Iterable[Scan], observe: Observe, rng: Random) -> list[Ar
     people = [np.array(blocks) for blocks in by_person.values() if len(blocks) > 1]
     if len(people) < LEAST_PEOPLE:
         raise InputError(f"training needs {LEAST_PEOPLE} people with a face in two or more scans, not {len(people)}")
-    families = []
+    families: list[Arrays] = []
     for _ in range(min(sum(map(len, people)) // PEOPLE + 1, _MOST_FAMILIES)):
         blocks = np.zeros((PEOPLE, SCANS, *SHAPE), np.float16)
         for place, number in enumerate(rng.permutation(len(people))[:PEOPLE]):

@@ -1,6 +1,6 @@
 """Simulated people walk up to a door: is there one right decision each, and how soon?
 
-    python benchmarks/approaches.py [--approaches 200] [--enrolled 50] [--sensor tof] [--fps 15] [--seed 7]
+    python benchmarks/approaches.py [--approaches 200] [--enrolled 50] [--sensor tof] [--fps 15] [--unfamiliar]
 
 It drives the daemon's own live stream and worker in one process, and no frame is dropped. Time to a decision is the
 stream's time plus the CPU time of the deciding frame.
@@ -16,6 +16,7 @@ from depthgate.methods import load_method
 from depthgate.recogniser import STAGES
 from depthgate.simulation.dataset import person_name
 from depthgate.simulation.heads import load_heads
+from depthgate.simulation.procedural import ProceduralHeads
 from depthgate.simulation.walkup import VISIT_S, Checkpoint
 from depthgate.tracking.sitting import SCANS
 from depthgate_daemon.broker.live import LiveStream
@@ -59,7 +60,7 @@ def play(recogniser, frames):
 def report(visits, decisions, found_s, usable_s):
     def share(label, chosen, holds):
         count = sum(bool(holds(visit)) for visit in chosen)
-        print(f"{label:<46}{count:>4} of {len(chosen):<4}{count / max(len(chosen), 1):7.1%}")
+        print(f"{label:<48}{count:>4} of {len(chosen):<4}{count / max(len(chosen), 1):7.1%}")
 
     def events(visit):
         return [event for event, _ in decisions[visit.number]]
@@ -78,8 +79,8 @@ def report(visits, decisions, found_s, usable_s):
     share("Named wrongly", visits, lambda v: any(e.result.person not in (None, v.name) for e in events(v)))
     share("Enrolled and accepted, clear face", clear, accepted)
     share("Enrolled and accepted, occluded", [visit for visit in enrolled if visit.occluders], accepted)
-    share("Follower reported, where there was one", [v for v in facing if v.manner == "followed"], followed)
-    share("Follower reported, where there was none", [v for v in facing if v.manner != "followed"], followed)
+    share("Follower in the decision, where there was one", [v for v in facing if v.manner == "followed"], followed)
+    share("Follower in the decision, where there was none", [v for v in facing if v.manner != "followed"], followed)
     away = [visit for visit in visits if visit.manner == "turned away"]
     share("Turned away, and decided no_face", away, lambda v: [e.result.outcome for e in events(v)] == ["no_face"])
     for label, first_s in (("first usable frame", usable_s), ("first frame with a face", found_s)):
@@ -92,8 +93,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {"approaches": 200, "enrolled": 50, "sensor": "tof", "fps": 15.0, "seed": 7}.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
+    parser.add_argument("--unfamiliar", action="store_true", help="heads of a kind that no model was trained on")
     options = parser.parse_args()
-    checkpoint = Checkpoint(load_heads(), options.seed, options.enrolled, options.sensor, eventful=True)
+    heads = ProceduralHeads() if options.unfamiliar else load_heads()
+    checkpoint = Checkpoint(heads, options.seed, options.enrolled, options.sensor, eventful=True)
     recogniser = watchful_recogniser(load_method(), DEFAULT_STRANGER_RATE)
     for number in range(options.enrolled):
         recogniser.enrol(person_name(number), checkpoint.enrolment(number, SCANS))

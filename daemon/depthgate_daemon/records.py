@@ -40,7 +40,7 @@ def named(record: Record, people: Mapping[str, Person]) -> Record:
     """Inside the daemon a record holds ids. This is called as it leaves, on any thread."""
     if "outcome" not in record:
         return record
-    ids = record["person"], record.get("claimed"), *(candidate["person"] for candidate in record["candidates"])
+    ids = record["person"], record.get("claimed", ""), *(candidate["person"] for candidate in record["candidates"])
     people = {key: person for key in ids if (person := people.get(key)) is not None}  # which no other thread changes
     result = with_names(Result.from_dict(record), people)
     leaving = record | record_of(result, record["source"], record["type"])

@@ -4,6 +4,8 @@ import secrets
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from depthgate.arrays import Arrays
 from depthgate.errors import ModelError
 from depthgate.methods import load_method
@@ -16,7 +18,7 @@ from depthgate_daemon.warm_up import warm_up
 from depthgate_daemon.wire.arrays import unpack_arrays
 from depthgate_daemon.wire.messages import Compiling, Done, Job, Setup, Templates, WorkerHello, WorkState
 from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S, Address, Link
-from depthgate_daemon.wire.work import work_from, work_to
+from depthgate_daemon.wire.work import under, within, work_from, work_to
 
 
 def serve(
@@ -79,7 +81,13 @@ def work_on(
             if stage not in stages:
                 break
             recogniser.advance(stage, work)
+        notes = {} if lookout.company_mm is None else {"company_mm": lookout.company_mm}
+        decided = within("decided", arrays)
+        if work.result is None:
+            notes |= under("decided", decided)
+        elif decided and work.face and work.evidence and recogniser.method.matcher.fuse(decided, work.evidence) is None:
+            notes["estranged"] = np.ones(1, bool)
         state, arrays = work_to(state, work, stage)
-        return state, arrays | ({} if lookout.company_mm is None else {"company_mm": lookout.company_mm})
+        return state, arrays | notes
     except Exception as error:  # a fault in the method costs this frame, not the worker
         return WorkState(result=failure(explain(error))), {}

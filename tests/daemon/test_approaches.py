@@ -138,5 +138,4 @@ def test_an_enrolment_refuses_two_people_and_decides_nothing_meanwhile():
 def test_someone_who_is_enrolled_while_standing_refused_gets_a_new_decision():
     door = Door(relief.load(None)).show(frame_of(1, shot) for shot in range(25))
     door.recogniser.enrol("new", [frame_of(1)])
-    door.stream.reconsider(["new"])
     assert door.show(frame_of(1, shot) for shot in range(25)).end() == ["unknown", "new"]

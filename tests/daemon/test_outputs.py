@@ -104,6 +104,7 @@ def test_mqtt_carries_decisions_alerts_and_availability_and_outlives_its_broker(
 
         broker.process.kill()
         broker.process.wait()
+        wait_for(lambda: door.daemon.metric("output_up", output="mqtt") == 0)
         expire(missed := door.visit(2))
         door.daemon.process.send_signal(signal.SIGSTOP)  # so that the subscriber is back first
         messages = broker.start()

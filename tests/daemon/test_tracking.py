@@ -23,8 +23,10 @@ class Door:
             self.time_s += self.step_s
             start, evidence = self.tracker.hints(self.time_s)
             result = self.recogniser.run(work := Work(frame_of(person, shot, left), start=start, evidence=evidence))
-            pose = work.face and work.face.pose
-            self.decisions += self.tracker.observe(Sighting(self.time_s, result, pose, work.evidence, work.restarted))
+            pose, decided = work.face and work.face.pose, self.tracker.deciding_evidence
+            apart = bool(work.face and decided and self.recogniser.method.matcher.fuse(decided, work.evidence) is None)
+            seen = Sighting(self.time_s, result, pose, work.evidence, work.restarted, estranged=apart)
+            self.decisions += self.tracker.observe(seen)
         return self
 
     @property
@@ -77,6 +79,16 @@ def test_a_swap_in_place_is_noticed_even_if_the_matcher_fuses_both_faces():
     door = Door()
     door.recogniser.method.matcher.fuse = lambda one, other: one | {"mean": 0.9 * one["mean"] + 0.1 * other["mean"]}
     assert door.show(1, 20).show(2, 20).show(7, 20).end() == ["1", "2", None]
+
+
+def test_a_long_stay_does_not_hide_whoever_swaps_in():
+    def mean(one, other):
+        count = one["count"] + 1
+        return {"mean": one["mean"] + (other["mean"] - one["mean"]) / count, "count": count}
+
+    door = Door()
+    door.recogniser.method.matcher.fuse = mean
+    assert door.show(1, 300).show(7, 300).show(2, 30).end() == ["1", None, "2"]
 
 
 def test_no_evidence_crosses_a_break_in_the_stream_and_no_match_comes_late():

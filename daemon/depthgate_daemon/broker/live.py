@@ -3,7 +3,7 @@
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -101,9 +101,6 @@ class LiveStream(Stream):
         self._appointment, self._in_flight = Appointment(time.monotonic() + self._config.enrolment_wait_s), None
         return self._appointment
 
-    def reconsider(self, people: Iterable[str]) -> None:
-        self._tracker.reconsider(people)
-
     def tick(self) -> None:
         now_s = time.monotonic()
         busy = self._tracker.following and now_s - self._seen_s < self._config.expires_after_s
@@ -134,6 +131,7 @@ class LiveStream(Stream):
         task.taken_s, self._frame = now_s, Frame.from_arrays(within("frame", task.arrays))
         start, evidence = self._tracker.hints(task.time_s)
         task.arrays |= under("evidence", self._appointment.sitting.evidence if self._appointment else evidence)
+        task.arrays |= under("decided", self._tracker.deciding_evidence)
         if start is not None:
             task.arrays["start"] = start
         if self._tracker.looks_behind(task.time_s):
@@ -156,13 +154,14 @@ class LiveStream(Stream):
         sighting = Sighting(
             task.time_s,
             result,
-            face and face.pose,
+            face.pose if face else None,
             within("evidence", task.arrays) or None,
             task.state.restarted,
             task.state.claim,
             task.arrays.get("company_mm"),
             present,
             hint_for(face) if face else LOOK if present else None,
+            "estranged" in task.arrays,
         )
         self.view = View(frame, face, sighting.hint, task.arrived_s, time.monotonic() - task.arrived_s)
         if (appointment := self._appointment) is not None:

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 MAX_WAITING = 10_000
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.2, 5.0
-PARTING_S = 2.0
+PARTING_S = PROBE_INTERVAL_S = 2.0
 
 
 class Rejected(DaemonError):
@@ -26,6 +26,9 @@ class Rejected(DaemonError):
 
 
 class Receiver(Protocol):
+    def probe(self) -> bool:
+        """Raises if the receiver is away. False if that shows only when something is sent."""
+
     def send(self, record: Record) -> None:
         """Raises unless the receiver has taken it."""
 
@@ -68,7 +71,8 @@ class Courier:
             if (queue := self._next_queue()) is None:
                 if self._leave_s < float("inf"):
                     return
-                self._woken.wait()
+                if not self._woken.wait(PROBE_INTERVAL_S):
+                    self._probe()
             elif self._deliver(queue[0]):
                 queue.popleft()
                 retry_s = FIRST_RETRY_S
@@ -99,6 +103,13 @@ class Courier:
         else:
             self._report(None)
         return True
+
+    def _probe(self) -> None:
+        try:
+            if self._receiver.probe():
+                self._report(None)
+        except DaemonError as error:
+            self._report(explain(error))
 
     def _report(self, trouble: str | None) -> None:
         if trouble != self.trouble:

@@ -1,7 +1,6 @@
 """MQTT 5, with an availability topic."""
 
 import json
-import logging
 import math
 import ssl
 from contextlib import suppress
@@ -18,8 +17,6 @@ from depthgate_daemon.errors import DaemonError
 from depthgate_daemon.outputs.courier import read_secret
 from depthgate_daemon.records import Record
 
-log = logging.getLogger(__name__)
-
 TIMEOUT_S, KEEPALIVE_S = 2.0, 5
 
 
@@ -30,7 +27,7 @@ class Mqtt:
         self._refusal: str | None = None
         self._client = client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5)
         if config.username:
-            client.username_pw_set(config.username, config.password_file and read_secret(config.password_file))
+            client.username_pw_set(config.username, read_secret(config.password_file) if config.password_file else None)
         if config.encrypted:
             client.tls_set_context(ssl.create_default_context(cafile=config.ca_file))
         port = config.port or (8883 if config.encrypted else 1883)
@@ -42,9 +39,13 @@ class Mqtt:
         client.connect_async(config.host, port, KEEPALIVE_S)
         client.loop_start()
 
-    def send(self, record: Record) -> None:
+    def probe(self) -> bool:
         if not self._client.is_connected():
             raise DaemonError(self._refusal or f"there is no connection to {self._place}")
+        return True
+
+    def send(self, record: Record) -> None:
+        self.probe()
         topic, properties = f"{self._topic}/{record['source']}/{record['type']}", Properties(PacketTypes.PUBLISH)
         # At higher qualities the client or the broker would send a live decision again later, when it is stale.
         if live := record["type"] == "decision":
@@ -63,9 +64,6 @@ class Mqtt:
         self._client.loop_stop()
 
     def _connected(self, client: Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
-        refusal = f"the broker refused the connection: {reason}" if reason.is_failure else None
-        if refusal is None:
+        self._refusal = f"the broker refused the connection: {reason}" if reason.is_failure else None
+        if self._refusal is None:
             client.publish(self._status, "online", qos=1, retain=True)
-        elif refusal != self._refusal:
-            log.warning("mqtt: %s", refusal)
-        self._refusal = refusal

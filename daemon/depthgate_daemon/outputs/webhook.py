@@ -26,6 +26,9 @@ class Webhook:
         trusted = ssl.create_default_context(cafile=config.ca_file)
         self._client = httpx.Client(timeout=TIMEOUT_S, verify=trusted, trust_env=False)
 
+    def probe(self) -> bool:
+        return False
+
     def send(self, record: Record) -> None:
         body, sent = json.dumps(record).encode(), str(int(time.time()))
         signature = hmac.digest(self._secret, f"{sent}.".encode() + body, "sha256").hex()

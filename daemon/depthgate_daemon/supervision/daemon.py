@@ -230,8 +230,6 @@ class Daemon:
         for stream in self._live_streams():
             stream.tick()
         for changes in self._watch.changes():
-            for stream in self._live_streams():
-                stream.reconsider(changes.people.keys() - self.people.keys())
             changes.apply_to(self.people)
             self._pool.update(changes.templates, changes.removed)
             self.metrics.people.set(len(self.people))

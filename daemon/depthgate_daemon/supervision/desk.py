@@ -78,7 +78,7 @@ class Desk:
         raise NotFound(f"no live sensor named {sensor!r} is connected")
 
     def _status(self) -> Record:
-        absent = {"up": False, "mode": None, "face": False, "occluded": None, "hint": None, "latency_ms": None}
+        absent: Record = {"up": False, "face": False} | dict.fromkeys(("mode", "occluded", "hint", "latency_ms"))
         sensors = {sensor.name: absent for sensor in self.config.sensors if sensor.live}
         for stream in self._streams():
             sensors[stream.name] = absent

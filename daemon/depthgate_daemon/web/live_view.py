@@ -10,7 +10,7 @@ from depthgate.geometry.rigid import invert, transform
 from depthgate.stages import Face
 
 WIDEST_PX = 640
-BACKDROP, SURFACE, BARE, COVERED = np.float32([(24, 17, 11), (228, 214, 200), (200, 236, 110), (50, 140, 255)])
+BACKDROP, SURFACE, BARE, COVERED = np.array([(24, 17, 11), (228, 214, 200), (200, 236, 110), (50, 140, 255)], "f4")
 """Blue, green, red."""
 FACE_RADIUS_MM = 130.0
 
@@ -21,7 +21,8 @@ def picture(frame: Frame, face: Face | None) -> bytes:
     depth = frame.depth_mm()[::step, ::step]
     known = np.isfinite(depth)
     filled = np.where(known, depth, np.float32(0))
-    smooth = cv2.GaussianBlur(filled, (0, 0), 1) / np.maximum(cv2.GaussianBlur(np.float32(known), (0, 0), 1), 1e-3)
+    blurred, weight = (cv2.GaussianBlur(layer.astype(np.float32), (0, 0), 1) for layer in (filled, known))
+    smooth = blurred / np.maximum(weight, 1e-3)
     cell_mm = np.maximum(smooth, 1) * np.float32(step / frame.camera.fx)
     across, down = (cv2.Sobel(smooth, -1, x, 1 - x, scale=1 / 8) / cell_mm for x in (1, 0))
     light = ((0.85 - 0.35 * across - 0.4 * down) / np.sqrt(1 + across**2 + down**2)).clip(0, 1)

@@ -27,6 +27,8 @@ class Sighting:
     present: bool = False
     """Someone is in the zone, whether or not their face shows."""
     hint: str | None = None
+    estranged: bool = False
+    """The evidence cannot be of the person of `Tracker.deciding_evidence`."""
 
 
 def out_of_reach(place_mm: Array, earlier_mm: Array, elapsed_s: float) -> bool:

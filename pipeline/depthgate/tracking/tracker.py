@@ -1,7 +1,6 @@
 """Follows the face in one stream. It has no clock: every time is the stream's own."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +14,8 @@ STEP_MM = 100.0
 GLITCH_S = 0.15
 """One odd frame this soon after a good one is more likely a bad fit than another person."""
 POSE_HINT_S = 0.25
+RENEW_FRAMES, RENEW_S, TELLING_FRAMES = 6, 0.4, 4
+"""After a decision the evidence begins anew this often. A long stay would otherwise drown out the next person."""
 GLANCE_S = 0.25
 """How often to look behind someone who has had their decision."""
 SHORTEST_VISIT_S = 0.4
@@ -61,7 +62,10 @@ class _Approach:
     company_mm: Array | None = None
     company_frames: int = 0
     follower_told: bool = False
-    newly_enrolled: set[str] = field(default_factory=set)
+    evidence: Arrays | None = None
+    deciding_evidence: Arrays | None = None
+    evidence_frames: int = 0
+    evidence_since_s: float = 0.0
 
     @property
     def followed(self) -> bool:
@@ -100,14 +104,17 @@ class Tracker:
     def following(self) -> bool:
         return self._approach is not None
 
+    @property
+    def deciding_evidence(self) -> Arrays | None:
+        """That of the decision for whoever is there. Later evidence that will not fuse with it is `estranged`."""
+        approach = self._approach
+        return (
+            None if approach is None or approach.evidence is approach.deciding_evidence else approach.deciding_evidence
+        )
+
     def expect(self, person: str | None) -> None:
         """Verify whoever is there, or comes next, on frames from now on."""
         self.expected, self._approach = person, None
-
-    def reconsider(self, people: Iterable[str]) -> None:
-        """These people have just been enrolled. If one of them stands there refused, they get a new decision."""
-        if self._approach is not None:
-            self._approach.newly_enrolled.update(people)
 
     def hints(self, time_s: float) -> tuple[Array | None, Arrays | None]:
         """`Work.start` and `Work.evidence` for the frame taken at this time."""
@@ -115,7 +122,7 @@ class Tracker:
         if approach is None or approach.last is None or self._was_blind(time_s):
             return None, None
         steady = not approach.doubted and self._face_s == self._frame_s and time_s - self._face_s <= POSE_HINT_S
-        return self._pose if steady else None, approach.last.evidence
+        return self._pose if steady else None, approach.evidence
 
     def looks_behind(self, time_s: float) -> bool:
         """Whether to search this frame for a second face, which takes longer."""
@@ -150,7 +157,8 @@ class Tracker:
                 return decisions
             decisions += self._end_approach()
             follows = None if approach.decided is None else approach.decided.person
-            approach, usable = None, sighting.restarted  # otherwise its evidence includes the other person's
+            usable = sighting.restarted or approach.evidence is None  # or else it includes the other person's
+            approach = None
         if approach is None:
             approach = _Approach(sighting.time_s, sighting.time_s, depth_mm, self.expected, follows=follows)
         self._approach, self._face_s, self._pose = approach, sighting.time_s, sighting.pose
@@ -205,12 +213,7 @@ class Tracker:
         if approach.last is None:
             return False
         jumped = out_of_reach(pose[:3, 3], self._pose[:3, 3], sighting.time_s - self._face_s)
-        # Where the matcher fuses two people unawares, their evidence soon stops supporting the first one's name.
-        named, result = (approach.decided or approach.last.result).person, sighting.result
-        outranked = bool(result.candidates) and result.candidates[0].person != named
-        disowned = approach.decided is not None and result.outcome is Outcome.UNKNOWN
-        welcome = approach.decided is not None and named is None and result.person in approach.newly_enrolled
-        return sighting.restarted or jumped or welcome or (named is not None and (outranked or disowned))
+        return sighting.restarted or sighting.estranged or jumped or _contradicts(approach, approach.last, sighting)
 
     def _add(self, approach: _Approach, sighting: Sighting, depth_mm: float) -> list[Decision]:
         earlier, approach.last = approach.last, sighting
@@ -219,7 +222,12 @@ class Tracker:
         approach.company_frames += sighting.company_mm is not None
         if depth_mm < approach.still_at_mm - STEP_MM:
             approach.still_since_s, approach.still_at_mm = sighting.time_s, depth_mm
+        if not approach.evidence_frames:
+            approach.evidence_since_s = sighting.time_s
+        approach.evidence, approach.evidence_frames = sighting.evidence, approach.evidence_frames + 1
         if approach.decided is not None:
+            if approach.evidence_frames >= RENEW_FRAMES and sighting.time_s - approach.evidence_since_s >= RENEW_S:
+                approach.evidence, approach.evidence_frames = None, 0
             return []
         result = sighting.result
         if result.outcome is Outcome.MATCH:
@@ -232,7 +240,7 @@ class Tracker:
         return self._decide(approach, sighting) if due else []
 
     def _decide(self, approach: _Approach, last: Sighting) -> list[Decision]:
-        approach.decided, self.expected = last.result, None
+        approach.decided, approach.deciding_evidence, self.expected = last.result, last.evidence, None
         if last.result.person is not None and last.result.person == approach.follows:
             return []  # the same person after all, who never left and has had their decision
         hint = None if last.result.outcome is Outcome.MATCH else last.hint
@@ -240,3 +248,22 @@ class Tracker:
             hint = "step closer and look at the camera"
         seen = approach.began_s, last.time_s, approach.frames
         return [Decision(last.result, *seen, hint, approach.claim, approach.followed)]
+
+
+def _contradicts(approach: _Approach, last: Sighting, sighting: Sighting) -> bool:
+    """Where the matcher fuses two people unawares, their evidence soon stops supporting what was said of the first."""
+    result, said = sighting.result, approach.decided or last.result
+    likeliest = said.candidates[0].person if said.candidates else None
+    outranked = bool(result.candidates) and result.candidates[0].person != likeliest
+    if approach.decided is None:
+        return said.person is not None and outranked
+    if result.person is not None:
+        return outranked or _rules_out(said)
+    if said.person is None or approach.evidence_frames + 1 < TELLING_FRAMES:
+        return False
+    return _rules_out(result) and (sighting.hint is None or outranked or not result.candidates)
+
+
+def _rules_out(result: Result) -> bool:
+    """More than a failure to match, which a grimace can cause: a stranger is likelier than anyone enrolled."""
+    return result.outcome is Outcome.UNKNOWN and all(candidate.score < 0 for candidate in result.candidates)

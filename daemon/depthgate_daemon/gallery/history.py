@@ -53,7 +53,7 @@ def read_page(store: Store, query: Query, limit: int = PAGE) -> list[Record]:
         record = {"seq": row["seq"], **json.loads(row["body"]), "erased": False}
         for field in PEOPLE_FIELDS.keys() & record.keys():
             person = known.get(row[PEOPLE_FIELDS[field]])
-            record["erased"] |= record[field] and person is None
+            record["erased"] |= bool(record[field]) and person is None
             record[field] = person and person.name
             if field == "person":
                 record["credential"] = person and person.credential

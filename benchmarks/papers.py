@@ -44,7 +44,7 @@ def speed() -> None:
 def strangers(dataset: str | None = None) -> None:
     """Each probe meets a gallery without its person, and one with, at each size. By default on two frozen sites."""
     if dataset is None:
-        plan = Plan(21, 6, seed=9)
+        plan = Plan(16, 5, seed=9)
         sets = {site: list(simulate(FROZEN[site].population, plan)) for site in ("sculpted", "cluster")}
     else:
         sets = {dataset: [entry.load() for entry in open_dataset(dataset).entries]}

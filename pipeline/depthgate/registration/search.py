@@ -99,14 +99,15 @@ class FaceSearch:
 
     def find(self, frame: Frame, zone: Zone) -> Sighting | None:
         """The nearest face in the zone."""
-        best = None
+        doubtful: Sighting | None = None
         for points, view in depth_layers(frame, zone):
             found = self.find_among(points, view, frame, zone)
-            if found is not None and (best is None or found.likeness > best.likeness):
-                best = found
-                if best.likeness > SURE_LIKENESS:
-                    break
-        return best
+            if doubtful is not None:  # it may have been a hand, held out before a face in this layer
+                return found if found is not None and found.likeness > doubtful.likeness else doubtful
+            if found is not None and found.likeness > SURE_LIKENESS:
+                return found
+            doubtful = found
+        return doubtful
 
     def find_among(self, points_mm: Array, view: Array, frame: Frame, zone: Zone) -> Sighting | None:
         lattice = enclosing(points_mm, view)
@@ -124,8 +125,10 @@ class FaceSearch:
         )
         finalists: list[Array] = []
         for pose in poses[np.argsort(-rough, kind="stable")]:
+            if len(finalists) == FINALISTS:
+                break
             fresh = all(np.linalg.norm(pose[:3, 3] - other[:3, 3]) > 6 for other in finalists)
-            if fresh and len(finalists) < FINALISTS and min(pose[1, 1], pose[2, 2]) > 0.5:
+            if fresh and min(pose[1, 1], pose[2, 2]) > 0.5:
                 finalists.append(pose)
         shapes = np.zeros((len(finalists), self.average.modes_mm.shape[-1]))
         fits = [settle(*start, *self._dense, image, corner, _FINE_MM) for start in zip(finalists, shapes, strict=True)]

@@ -82,6 +82,12 @@ def votes(model: Array, image: Array, corner: Array, stride: int) -> tuple[Array
     offsets, hit = np.rint(model[:, :2] / corner[2]).astype(np.int64), np.zeros(len(model), np.int64)
     for row in range(shape[0]):
         for column in range(shape[1]):
+            readings = 0  # most of a room's layer is empty
+            for k in range(0, len(model), 11):
+                i, j = row * stride + offsets[k, 1], column * stride + offsets[k, 0]
+                readings += 0 <= i < image.shape[0] and 0 <= j < image.shape[1] and image[i, j, 3] > 0.3
+            if readings < 2:
+                continue
             for k in range(len(model)):
                 i, j, m = row * stride + offsets[k, 1], column * stride + offsets[k, 0], model[k]
                 if 0 <= i < image.shape[0] and 0 <= j < image.shape[1]:

@@ -183,3 +183,9 @@ def test_too_few_people_are_refused(tmp_path):
     with pytest.raises(ModelError, match="at least 10 people"):
         thesis.train(trainees()[:6], tmp_path / "model.npz", lambda *_: None)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_clear_real_face_can_be_enrolled(name, test_data):
+    for entry in open_dataset(test_data / "real-faces").gallery():
+        assert gate(name).prepare([entry.load().frame]).template

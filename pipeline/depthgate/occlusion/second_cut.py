@@ -11,11 +11,14 @@ from depthgate.arrays import Array
 from depthgate.geometry.gappy import GappyPca
 from depthgate.geometry.grid import OUTLINE
 from depthgate.geometry.range_image import on_grid
-from depthgate.occlusion.graph_cut import GraphCutDetector
+from depthgate.occlusion.graph_cut import GraphCutDetector, steps
 from depthgate.occlusion.removal import Detector
 from depthgate.registration.average_face import AverageFace
 
 STIFFNESS = 25.0
+LARGE_SHARE, CLEAR_SHARE = 0.3, 0.13
+GROSS_MM = 20.0
+EDGE_RATIO = 3.0
 _NORMAL_MEDIAN = 0.6745
 
 
@@ -39,7 +42,25 @@ class SecondCutDetector(Detector):
     """With the statistics of residuals."""
 
     def covered(self, surface: Array) -> Array:
-        covered = self.first.covered(surface)
+        covered = self._refined(surface, self.first.covered(surface))
+        if covered[OUTLINE].mean() > LARGE_SHARE:
+            # A face that a small ICP model has tilted looks half covered, and a fit to the other half agrees.
+            gross = np.abs(surface - self.first.mean_mm) > GROSS_MM
+            afresh = self._refined(surface, gross)
+            if afresh[OUTLINE].mean() < CLEAR_SHARE and not self._has_edge(
+                residual(self.face, surface, gross), covered
+            ):
+                return afresh
+        return covered
+
+    def _has_edge(self, left: Array, covered: Array) -> bool:
+        """Whether the surface steps along the mask's border, as it does at any real occluder's."""
+        jumps = np.abs(steps(left)) / self.second.step_deviation_mm
+        crossing, known = steps(covered.astype(np.float32)) != 0, np.isfinite(jumps)
+        border, within = jumps[known & crossing], jumps[known & ~crossing & ~covered]
+        return not (len(border) and len(within)) or bool(np.median(border) > EDGE_RATIO * np.median(within))
+
+    def _refined(self, surface: Array, covered: Array) -> Array:
         for _ in range(2):
             left = residual(self.face, surface, covered)
             departures = np.abs(left / self.second.deviation_mm)[np.isfinite(left) & ~covered]

@@ -17,6 +17,7 @@ Stage = Literal["registration", "occlusion", "matching"]
 STAGES: tuple[Stage, ...] = ("registration", "occlusion", "matching")
 CROP_RADIUS_MM = 170.0
 MAX_ENROLMENT_OCCLUSION = 0.35
+"""A face more covered than this is no good view: it may be matched, but is neither enrolled nor called unknown."""
 
 
 @dataclass(eq=False)
@@ -162,7 +163,10 @@ class Recogniser:
             self._index = people, self.method.matcher.index([self._templates[person] for person in people])
         people, index = self._index
         claim = None if work.claim is None else people.index(work.claim)
-        return decide(self.method.matcher.score(work.evidence, index), people, self.stranger_rate, claim)
+        result = decide(self.method.matcher.score(work.evidence, index), people, self.stranger_rate, claim)
+        if result.outcome == Outcome.UNKNOWN and work.face.occluded > MAX_ENROLMENT_OCCLUSION:
+            return replace(result, outcome=Outcome.UNSURE, reason="too much of the face is covered")
+        return result
 
     def add_evidence(self, earlier: Arrays | None, face: Face) -> tuple[Arrays, bool]:
         """The evidence with this face added, and whether the earlier part had to be discarded."""

@@ -75,9 +75,11 @@ def test_two_people_are_neither_one_approach_nor_one_enrolment(six_enrolled, sca
         six_enrolled.prepare(frames)
 
 
-def test_a_covered_face_is_not_enrolled(six_enrolled, scan_of):
+def test_a_much_covered_face_is_neither_enrolled_nor_called_unknown(six_enrolled, scan_of):
+    frame = scan_of(20, occluders=("scarf", "hat")).frame
+    assert six_enrolled.identify(frame).outcome == Outcome.UNSURE
     with pytest.raises(EnrolmentError, match="covered"):
-        six_enrolled.prepare([scan_of(0, occluders=("scarf", "hat")).frame])
+        six_enrolled.prepare([frame])
 
 
 def test_the_kept_crop_rebuilds_the_template(six_enrolled, scan_of):

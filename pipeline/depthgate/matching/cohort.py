@@ -17,6 +17,8 @@ COHORT_SIZE = 100
 MIN_VISIBLE = 0.25
 FREEDOM = 20.0
 """Of the tail, with nobody else enrolled; also how many enrolled people the expected spread counts for."""
+MAX_FREEDOM = 35.0
+"""However many are enrolled, the tail stays heavier than a normal one: some strangers are look-alikes."""
 # The rest are in the cohort's standard deviations, and were set on simulated sites.
 KINSHIP, KINSHIP_DEVIATION = 1.0, 0.5
 """What a stranger may share with one enrolled person and with no other, such as an age or a sensor."""
@@ -58,7 +60,7 @@ class Caution:
         variance = max((FREEDOM * SPREAD**2 + ((others - shift) ** 2).sum()) / freedom, SPREAD**2)
         deviation = np.sqrt(variance + 1 / certainty + KINSHIP_DEVIATION**2)
         leads = np.append(standard - shift, TYPICAL_LEAD * visible) - KINSHIP
-        surprise = -np.log(np.maximum(stdtr(freedom, -leads / deviation), 1e-300))
+        surprise = -np.log(np.maximum(stdtr(min(freedom, MAX_FREEDOM), -leads / deviation), 1e-300))
         return Scores(values, surprise[:-1], float(surprise[-1]))
 
 

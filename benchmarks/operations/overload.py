@@ -8,6 +8,7 @@ from trial import simulated_frames, trial  # isort: skip
 import sys
 import time
 
+from PIL import Image
 from rig import Rig, wait_for
 
 from depthgate_daemon.metrics import LATENCY_BUCKETS_S
@@ -41,7 +42,8 @@ def measure(rig: Rig, fps: float, seconds: float) -> dict[object, float]:
 
 def main(seconds: float = 30) -> None:
     with trial("default") as rig:
-        simulated_frames(rig)
+        for file in simulated_frames(rig).rglob("*.png"):  # or decompressing would take the worker's share of the CPU
+            Image.open(file).copy().save(file, compress_level=0)
         first = measure(rig, 10, seconds / 5)
         capacity_fps = first["done"] / first["busy_s"]
         risen = measure(rig, OVERLOAD * capacity_fps / SENSORS, seconds)

@@ -7,6 +7,7 @@ from trial import simulated_frames, trial  # isort: skip
 
 import sys
 import time
+from functools import partial
 
 from PIL import Image
 from rig import Rig, wait_for
@@ -22,11 +23,12 @@ def measure(rig: Rig, fps: float, seconds: float) -> dict[object, float]:
     names = [f"replay-{number + 1}" for number in range(SENSORS)]
 
     def counts() -> dict[object, float]:
+        metric = partial(daemon.metric, scraped=daemon.page("/metrics")[1])
         return (
-            {"offered": daemon.metric("frames_in_total"), "busy_s": daemon.metric("stage_latency_seconds_sum")}
-            | {name: daemon.metric("results_total", sensor=name) for name in names}
-            | {age: daemon.metric("end_to_end_latency_seconds_bucket", le=str(float(age))) for age in LATENCY_BUCKETS_S}
-            | {"done": daemon.metric("end_to_end_latency_seconds_count")}
+            {"offered": metric("frames_in_total"), "busy_s": metric("stage_latency_seconds_sum")}
+            | {name: metric("results_total", sensor=name) for name in names}
+            | {age: metric("end_to_end_latency_seconds_bucket", le=str(float(age))) for age in LATENCY_BUCKETS_S}
+            | {"done": metric("end_to_end_latency_seconds_count")}
         )
 
     wait_for(lambda: all(daemon.metric("results_total", sensor=name) > 20 for name in names))

@@ -85,9 +85,9 @@ class Command:
             response = connection.getresponse()
             return response.status, response.read().decode()
 
-    def metric(self, name, **labels):
-        """The sum of the samples that have these labels."""
-        families = text_string_to_metric_families(self.page("/metrics")[1])
+    def metric(self, name, scraped=None, **labels):
+        """The sum of the samples that have these labels, now or in a page scraped before."""
+        families = text_string_to_metric_families(scraped or self.page("/metrics")[1])
         samples = [sample for family in families for sample in family.samples if sample.name == f"depthgate_{name}"]
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 

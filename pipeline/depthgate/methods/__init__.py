@@ -44,11 +44,11 @@ def split_name(name: str) -> tuple[str, dict[str, str]]:
 def load_method(name: str = "default", model: Path | None = None) -> Method:
     """The named method, with its packaged model unless a model file is given."""
     base, options = split_name(name)
-    if options.get("matcher") in plugin_matchers():
-        matcher = options.pop("matcher")
-        return with_matcher(method_provider(base).load(model, **options), matcher)
+    plugin = options.pop("matcher") if options.get("matcher") in plugin_matchers() else None
     try:
         method = method_provider(base).load(model, **options)
     except KeyError as missing:
         raise ModelError(f"{model or base}: the model is incomplete; it lacks {missing}") from missing
+    if plugin is not None:
+        return with_matcher(method, plugin)
     return with_calibration(method, read_model(base, model)) if model is not None and base in BUILT_IN else method

@@ -15,6 +15,7 @@ from depthgate.frame import Frame
 from depthgate.geometry.rigid import transform
 from depthgate.stages import Face
 from depthgate_adapters.datasets.walk import is_picture
+from depthgate_daemon.shading import shade
 
 FORMATS = ("png", "pdf", "svg")
 VIEW_RADIUS_MM = 150.0
@@ -47,7 +48,7 @@ def draw(frame: Frame, face: Face | None, title: str, path: Path) -> None:
     depth = frame.depth_mm()
     near, far = np.nanpercentile(depth, [1, 99]) if np.isfinite(depth).any() else (0, 1)
     figure.colorbar(panels[0].imshow(depth, cmap="viridis_r", vmin=near, vmax=far), shrink=0.8, label="mm")
-    panels[1].imshow(_shaded(depth, depth / frame.camera.fx))
+    panels[1].imshow(_grey(depth, depth / frame.camera.fx))
     if face is not None:
         _draw_pose(panels[1], frame, face)
         _draw_aligned(panels[2], panels[3], face)
@@ -58,11 +59,8 @@ def draw(frame: Frame, face: Face | None, title: str, path: Path) -> None:
         figure.savefig(file, format=kind)
 
 
-def _shaded(depth: Array, cell_mm: Array | float) -> Array:
-    """Grey, as if lit from the upper left; black without a reading."""
-    down, across = (slope[1:-1, 1:-1] / cell_mm for slope in np.gradient(np.pad(depth, 1, mode="edge")))
-    light = (0.85 - 0.35 * across - 0.35 * down) / np.sqrt(1 + across**2 + down**2)
-    return np.repeat(np.nan_to_num(light).clip(0, 1)[..., None], 3, axis=-1)
+def _grey(depth: Array, cell_mm: Array | float) -> Array:
+    return np.dstack([shade(depth, cell_mm)] * 3)
 
 
 def _draw_pose(panel: Axes, frame: Frame, face: Face) -> None:
@@ -78,7 +76,7 @@ def _draw_aligned(aligned: Axes, masked: Axes, face: Face) -> None:
     if (surface := face.layers.get("surface")) is None:
         aligned.text(0.5, 0.5, "this method has no aligned grid", ha="center")
         return
-    shaded = _shaded(surface, FACE_WIDTH_MM / surface.shape[1])
+    shaded = _grey(surface, FACE_WIDTH_MM / surface.shape[1])
     aligned.imshow(shaded)
     if (visible := face.layers.get("visible")) is None:
         masked.text(0.5, 0.5, "this method makes no mask", ha="center")

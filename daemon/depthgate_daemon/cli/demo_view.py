@@ -19,6 +19,7 @@ from depthgate.frame import Frame
 from depthgate.simulation.walkup import Checkpoint, Visit
 from depthgate_daemon.cli import output
 from depthgate_daemon.records import Record
+from depthgate_daemon.shading import shade
 
 PORTRAIT_PX = (28, 36)
 """Columns and rows. A character cell shows two rows."""
@@ -71,7 +72,7 @@ class DemoView:
             cells = (who, ""), (cover, ""), (decided, OUTCOMES[record["outcome"]]), (verdict, VERDICTS[verdict])
             self._rows.appendleft([Text(text, style) for text, style in cells])
             frame, nose_mm = self._checkpoint.portrait(visit)
-            self._portrait = _shaded(frame, nose_mm)
+            self._portrait = _portrait(frame, nose_mm)
             self._live.update(self._panel(), refresh=True)
 
     def _summary(self) -> str:
@@ -100,8 +101,8 @@ def _verdict(visit: Visit, person: str | None) -> str:
     return "let in" if person == visit.name else "WRONG"
 
 
-def _shaded(frame: Frame, nose_mm: np.ndarray) -> Text:
-    """The depth around a face, lit from the upper left."""
+def _portrait(frame: Frame, nose_mm: np.ndarray) -> Text:
+    """The depth around a face, in half-height blocks."""
     columns, rows = PORTRAIT_PX
     cell_mm = 2 * PORTRAIT_RADIUS_MM / rows
     step_px = cell_mm * frame.camera.fx / nose_mm[2]
@@ -109,9 +110,7 @@ def _shaded(frame: Frame, nose_mm: np.ndarray) -> Text:
     size_px = round(columns * step_px), round(rows * step_px)
     patch = cv2.getRectSubPix(depth, size_px, frame.camera.project(nose_mm).tolist())
     relief = cv2.resize(patch, PORTRAIT_PX, interpolation=cv2.INTER_AREA)
-    down, across = np.gradient(relief, cell_mm)
-    light = (0.8 - 0.4 * across - 0.45 * down) / np.sqrt(1 + across**2 + down**2)
-    grey = (255 * (0.15 + 0.85 * light.clip(0, 1)) * (1 - relief / 200).clip(0, 1)).astype(int).tolist()
+    grey = (255 * (0.15 + 0.85 * shade(relief, cell_mm)) * (1 - relief / 200).clip(0, 1)).astype(int).tolist()
     text = Text(no_wrap=True)
     for upper, lower in zip(grey[::2], grey[1::2], strict=True):
         for top, bottom in zip(upper, lower, strict=True):

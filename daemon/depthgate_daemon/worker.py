@@ -1,19 +1,21 @@
 """A worker: it runs the stages that it serves on one job at a time, and keeps nothing but templates between jobs."""
 
 import secrets
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from depthgate.arrays import Arrays
+from depthgate.compiled import on_compile
 from depthgate.errors import ModelError
 from depthgate.methods import load_method
 from depthgate.recogniser import STAGES, Recogniser, Stage
 from depthgate.stages import Method
 from depthgate.tracking.lookout import Lookout
-from depthgate_daemon.compiling import mention_compiling, on_compile
 from depthgate_daemon.errors import explain, failure
+from depthgate_daemon.lasting import lasting
 from depthgate_daemon.warm_up import warm_up
 from depthgate_daemon.wire.arrays import unpack_arrays
 from depthgate_daemon.wire.messages import Compiling, Done, Job, Setup, Templates, WorkerHello, WorkState
@@ -27,17 +29,16 @@ def serve(
     """Work for the daemon at this address, and for its successors, for ever. `model` stands in for its model file."""
     link = Link(address, identity or secrets.token_hex(8).encode())
     run, recogniser = None, None
+    on_compile(lambda: link.send(Compiling()))
     link.send(WorkerHello(stages=stages))
     try:
         while True:
             message, arrays = link.receive(HELLO_INTERVAL_S)
             if isinstance(message, Setup) and message.run != run:
-                recogniser = _load(message, model)
-                if run is None:
-                    on_compile(mention_compiling)
-                    on_compile(lambda: link.send(Compiling()))
-                if message.warm_up:
-                    warm_up(recogniser.method)
+                with lasting() if run is None else nullcontext():
+                    recogniser = _load(message, model)
+                    if message.warm_up:
+                        warm_up(recogniser.method)
                 run = message.run
                 link.send(WorkerHello(stages=stages, run=run))
             elif isinstance(message, Templates) and recogniser is not None:

@@ -1,5 +1,6 @@
 """The `depthgate` command."""
 
+import gc
 import io
 import os
 import pkgutil
@@ -11,6 +12,7 @@ import typer
 
 from depthgate.errors import DepthgateError
 from depthgate_daemon.cli import commands, output
+from depthgate_daemon.compiling import mention_compiling, on_compile
 from depthgate_daemon.logs import log_to_stderr
 
 FIRST_IN_HELP = ("demo", "enroll", "recognise", "run", "watch", "gallery")
@@ -49,6 +51,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal cannot show
     log_to_stderr()
+    on_compile(mention_compiling)
     try:
         build_app()(prog_name="depthgate")
     except DepthgateError as error:
@@ -57,3 +60,5 @@ def main() -> None:
     except OSError as error:
         output.complain(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python spends 0.2 s on its last collections

@@ -3,18 +3,19 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from depthgate_daemon.lasting import lasting
+
 if TYPE_CHECKING:
     from depthgate_daemon.api import Gallery
 
 
+@lasting()
 def open_gallery(config: Path | None, gallery: str | None, method: str | None, model: Path | None) -> "Gallery":
     from threadpoolctl import threadpool_limits
 
     from depthgate_daemon.api import Gallery
-    from depthgate_daemon.compiling import mention_compiling, on_compile
     from depthgate_daemon.config import load_config
 
     opened = Gallery(config=load_config(config, gallery=gallery, method=method, model=model))
     threadpool_limits(1)  # as in a worker: sums then come in the same order, and matrices this small gain nothing
-    on_compile(mention_compiling)
     return opened

@@ -8,6 +8,8 @@ import sys
 import threading
 
 from depthgate.errors import DepthgateError
+from depthgate_daemon.compiling import mention_compiling, on_compile
+from depthgate_daemon.lasting import lasting
 from depthgate_daemon.logs import log_to_stderr
 
 PR_SET_PDEATHSIG = 1
@@ -30,14 +32,17 @@ def main(role: str, parent: int) -> None:
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # it writes to the terminal from a background group
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     log = log_to_stderr(orders["log_format"])
+    on_compile(mention_compiling)
     try:
         if role == "worker":
-            from depthgate_daemon.worker import serve
+            with lasting():
+                from depthgate_daemon.worker import serve
 
             serve(orders["endpoint"], tuple(orders["stages"]), orders["peer"].encode())
         else:
-            from depthgate_daemon.config import SensorConfig
-            from depthgate_daemon.sensor import SensorFault, feed
+            with lasting():
+                from depthgate_daemon.config import SensorConfig
+                from depthgate_daemon.sensor import SensorFault, feed
 
             try:
                 feed(orders["endpoint"], SensorConfig(**orders["sensor"]), orders["peer"].encode())

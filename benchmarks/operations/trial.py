@@ -14,9 +14,17 @@ from rig import Rig
 
 @contextmanager
 def trial(method: str) -> Iterator[Rig]:
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder, closing(_rig(Path(folder), method)) as rig:
+    with private_rig(method) as rig:
         yield rig
         print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+
+
+@contextmanager
+def private_rig(method: str) -> Iterator[Rig]:
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.environ["XDG_RUNTIME_DIR"] = folder
+        with closing(Rig(Path(folder), method)) as rig:
+            yield rig
 
 
 def simulated_frames(rig: Rig) -> Path:
@@ -24,8 +32,3 @@ def simulated_frames(rig: Rig) -> Path:
     assert rig.run("simulate", "frames", "--people", 4, "--probes", 4, "--whole-frames").status == 0
     assert rig.run("enroll", "--from", "frames/manifest.csv").status == 0
     return rig.folder / "frames"
-
-
-def _rig(folder: Path, method: str) -> Rig:
-    os.environ["XDG_RUNTIME_DIR"] = str(folder)
-    return Rig(folder, method)

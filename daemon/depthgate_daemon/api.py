@@ -1,9 +1,10 @@
 """Recognising in this process, against a stored gallery."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
+from depthgate.arrays import Array
 from depthgate.errors import EnrolmentError, InputError
 from depthgate.frame import Frame
 from depthgate.methods import load_method
@@ -21,6 +22,8 @@ from depthgate_daemon.wire.arrays import unpack_arrays
 
 ScanLike = Frame | Capture | Path | str
 """A path may be a scan file, a recording, or a folder of either."""
+WHOLE_TEMPLATES = 2000
+"""Of the people past this number only outlines are read, which is several times quicker and a tenth of the memory."""
 
 
 class Gallery:
@@ -34,6 +37,7 @@ class Gallery:
         self.location = self.config.location
         self._recogniser = Recogniser(load_method(self.config.method, self.config.model), self.config.stranger_rate)
         self._people: dict[str, Person] = {}
+        """Not those who came as outlines, until a result names them."""
         self._opened: tuple[Store, Roster] | None = None
         if self.location.exists():
             self._open()  # so that a missing key is told at once
@@ -67,7 +71,7 @@ class Gallery:
         reading: list[str] = []
         store, frames = self._open()[0], _frames(scans, reading)
         if not allow_duplicate:
-            self._refresh()
+            self.refresh()
         try:
             return enrol(
                 store, self._recogniser, name, frames, details, replace=replace, allow_duplicate=allow_duplicate
@@ -90,9 +94,24 @@ class Gallery:
 
     def approach(self, scans: Iterable[ScanLike], claim: str | None = None) -> Result:
         """`identify`, or with a claimed name `verify`, for scans that come one at a time."""
-        self._refresh()
+        self.refresh()
         claimed = None if claim is None else self._claimed_id(claim)
-        return with_names(self._recogniser.approach(_frames(scans, []), claimed), self._people)
+        result = self._recogniser.approach(_frames(scans, []), claimed)
+        if unnamed := [candidate.person for candidate in result.candidates if candidate.person not in self._people]:
+            self._people |= {person.id: person for person in self._open()[0].people(unnamed)}
+        return with_names(result, self._people)
+
+    def refresh(self) -> None:
+        """Read what has changed. Each search does so first, so this only serves to have the wait over with early."""
+        if self._opened is None and not self.location.exists():
+            return
+        roster = self._open()[1]
+        fetch = roster.template
+        for changes in roster.changes():
+            changes.apply_to(self._people)
+            templates = {person: unpack_arrays(packed) for person, packed in changes.templates.items()}
+            templates |= {person: _Outline(packed, person, fetch) for person, packed in changes.outlines.items()}
+            self._recogniser.update(templates, changes.removed)
 
     def _claimed_id(self, name: str) -> str:
         person = None if self._opened is None else self._opened[0].find(name)
@@ -105,16 +124,22 @@ class Gallery:
     def _open(self) -> tuple[Store, Roster]:
         if self._opened is None:
             store = Store(self.location)
-            self._opened = store, Roster(store, self._recogniser)
+            self._opened = store, Roster(store, self._recogniser, WHOLE_TEMPLATES)
         return self._opened
 
-    def _refresh(self) -> None:
-        if self._opened is None and not self.location.exists():
-            return
-        for changes in self._open()[1].changes():
-            changes.apply_to(self._people)
-            templates = {person: unpack_arrays(packed) for person, packed in changes.templates.items()}
-            self._recogniser.update(templates, changes.removed)
+
+class _Outline(dict[str, Array]):
+    """A template whose other arrays are read from the gallery when the matcher first asks for one."""
+
+    __slots__ = ("_fetch", "_person_id")
+
+    def __init__(self, packed: bytes, person_id: str, fetch: Callable[[str], bytes]) -> None:
+        super().__init__(unpack_arrays(packed))
+        self._person_id, self._fetch = person_id, fetch
+
+    def __missing__(self, name: str) -> Array:
+        self.update(whole := unpack_arrays(self._fetch(self._person_id)))
+        return whole[name]
 
 
 def _frames(scans: Iterable[ScanLike], reading: list[str]) -> Iterator[Frame]:

@@ -2,7 +2,9 @@
 
 import difflib
 import os
+import re
 import tomllib
+import unicodedata
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -11,6 +13,7 @@ import platformdirs
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     HttpUrl,
@@ -40,6 +43,11 @@ def _gallery_beside_config(gallery: str, info: ValidationInfo) -> str:
 
 
 FilePath = Annotated[Path, AfterValidator(_beside_config)]
+SensorName = Annotated[
+    str,
+    Field(pattern=SENSOR_NAME),
+    BeforeValidator(lambda name: unicodedata.normalize("NFC", name) if isinstance(name, str) else name),
+]
 Seconds = Annotated[float, Field(gt=0, le=3600)]
 WorkerCount = Annotated[int, Field(ge=0, le=256)]
 
@@ -52,6 +60,8 @@ class Section(BaseModel):
     def _name_unknown_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
             if key not in cls.model_fields:
+                if key in Config.model_fields:
+                    raise ValueError(f"unknown key {key!r}; it belongs at the top of the file, before any [table]")
                 close = difflib.get_close_matches(key.lower(), cls.model_fields, 1)
                 hint = f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(cls.model_fields)}"
                 raise ValueError(f"unknown key {key!r}; {hint}")
@@ -64,14 +74,16 @@ class ZoneConfig(Section):
     half_width_mm: float = Field(default=100_000, gt=0)
 
     @model_validator(mode="after")
-    def _has_depth(self) -> Self:
+    def _has_room(self) -> Self:
+        if self.far_mm < 100 or self.half_width_mm < 10:
+            raise ValueError("no face fits in this zone; its sizes are in millimetres")
         if self.near_mm >= self.far_mm:
             raise ValueError("near_mm must be less than far_mm")
         return self
 
 
 class SensorConfig(Section):
-    name: str = Field(pattern=SENSOR_NAME)
+    name: SensorName
     camera: str | None = None
     options: dict[str, Any] = {}
     replay: tuple[FilePath, ...] = ()
@@ -179,6 +191,8 @@ class MqttConfig(Section):
 
     @model_validator(mode="after")
     def _can_publish(self) -> Self:
+        if re.search(r"[/@\s]", self.host) or self.host.count(":") == 1:
+            raise ValueError("host is a name or an IP address alone; set port and tls with keys of their own")
         if not self.topic or set(self.topic) & set("+#\0"):
             raise ValueError("topic must not be empty, nor hold + or #")
         if self.password_file and not self.username:
@@ -245,6 +259,7 @@ class Config(Section):
     socket_dir: FilePath | None = None
     log_format: Literal["text", "json"] = "text"
     sensor_timeout_s: Seconds = 10
+    gallery_timeout_s: float = Field(default=60, ge=1, le=30 * 86_400)
     wait_for_subscribers: int = Field(default=0, ge=0, le=100)
     sensors: tuple[SensorConfig, ...] = Field(default=(), max_length=MAX_SENSORS)
     workers: WorkersConfig = WorkersConfig()

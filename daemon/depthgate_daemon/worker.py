@@ -46,7 +46,7 @@ def serve(
                     recogniser = Recogniser(recogniser.method, recogniser.stranger_rate)
                 templates = {person: unpack_arrays(packed.tobytes()) for person, packed in arrays.items()}
                 recogniser.update(templates, message.removed)
-                link.send(WorkerHello(stages=stages, run=run))  # a long run of changes is not silence
+                link.send(WorkerHello(stages=stages, run=run))  # which asks for the next batch
             elif isinstance(message, Job) and recogniser is not None:
                 state, arrays = work_on(recogniser, stages, message.state, arrays)
                 link.send(Done(token=message.token, state=state), arrays, patience_s=5)

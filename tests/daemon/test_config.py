@@ -33,10 +33,14 @@ def load(tmp_path, text, **overrides):
         ("[workers]\nmatching = 2", "no worker serves registration or occlusion"),
         ('[[sensors]]\nname = "a"', "either camera or replay"),
         ('sensors = [{name = "a", camera = "x"}, {name = "a", camera = "x"}]', "two sensors are named 'a'"),
+        ("[workers]\nstranger_rate = 0.01", "it belongs at the top of the file"),
+        ('sensors = [{name = "a", camera = "x", zone = {near_mm = 0.3, far_mm = 1}}]', "in millimetres"),
+        ('mqtt.host = "mqtt://localhost"', "an IP address alone"),
+        ('mqtt.host = "localhost:1883"', "an IP address alone"),
         ("method = default", "not valid TOML"),
         ("x = " + "[" * 5000, "not valid TOML"),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_a_mistake_is_named_with_its_file(tmp_path, text, message):
     with pytest.raises(InputError, match=rf"door\.toml: .*{re.escape(message)}"):

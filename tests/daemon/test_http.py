@@ -46,7 +46,8 @@ def test_every_route_needs_a_token_and_every_change_an_admin_over_tls(rig):
     assert door.url.startswith("https://")
     with door.client(None, verify=trusted) as nobody:
         assert nobody.get("/api/status", headers={"Authorization": "Bearer"}).status_code == 401  # no token file yet
-        with door.client("viewer", verify=trusted) as viewer, door.client("admin", verify=trusted) as admin:
+        viewer, admin, reader = (door.client(role, verify=trusted) for role in ("viewer", "admin", "card-reader"))
+        with viewer, admin, reader:
             paths = viewer.get("/api/openapi.json").json()["paths"] | {"/api/openapi.json": ["get"]}
             routes = [(method, re.sub("{.*}", "door", path)) for path in paths for method in paths[path]]
             assert len(routes) >= 13
@@ -54,6 +55,7 @@ def test_every_route_needs_a_token_and_every_change_an_admin_over_tls(rig):
                 assert nobody.request(method, path).status_code == 401
                 assert nobody.request(method, path, headers={"Authorization": b"Bearer \xe9"}).status_code == 401
                 assert viewer.request(method, path).status_code in ((200, 404) if method == "get" else (403,))
+                assert reader.request(method, path).status_code == (422 if path == "/api/verifications" else 403)
                 assert admin.request(method, path).status_code in (200, 404, 422)
             assert admin.post("/api/enrolments", content=b" " * 70_000).status_code == 413
             for body in (b"{", b"[" * 60_000, b'{"name": "\\ud800", "sensor": "door", "consent": "x"}', b"\xff"):
@@ -86,20 +88,21 @@ def test_unsafe_settings_are_refused(rig, text, cause):
 def test_a_card_makes_the_next_decision_one_to_one(rig):
     rig.enroll(1, 2)
     door = Door(rig, "approach = {unknown_after_s = 0.5, card_wait_s = 2}", ", card_required = true")
-    with door.client("admin") as admin:
+    with door.client("admin") as admin, door.client("card-reader") as reader:
 
         def card(**holder):
-            return admin.post("/api/verifications", json={"sensor": "door"} | holder)
+            return reader.post("/api/verifications", json={"sensor": "door"} | holder)
 
         first, second = admin.get("/api/people").json()
         assert admin.patch(f"/api/people/{first['id']}", json={"credential": 4711}).json()["credential"] == "4711"
         assert admin.patch(f"/api/people/{second['id']}", json={"credential": "4711"}).status_code == 409
         door.show(1)
         assert door.decision()["hint"] == "show your card"
-        request = card(credential="4711").json()["request"]  # they are standing there already
+        accepted = card(credential="4711").json()  # they are standing there already
+        assert "sim-0001" not in str(accepted)
         decision = door.decision()
         assert [decision[key] for key in ("person", "claimed", "credential")] == ["sim-0001", "sim-0001", "4711"]
-        assert decision["request"] == request
+        assert decision["request"] == accepted["request"]
 
         door.show(2)  # a swap: the card is spent, and does not pass on
         assert [(decision := door.decision())["person"], decision["claimed"], decision["request"]] == [None] * 3
@@ -154,10 +157,15 @@ def test_enrolment_the_log_and_erasure_with_awkward_names(rig):
         table = csv.DictReader(io.StringIO(admin.get("/api/events.csv?type=enrolment").content.decode("utf-8-sig")))
         assert [row["person"] for row in table] == [f"'{n}" if n[0] == "=" else n for n in AWKWARD_NAMES]
 
+        page = admin.get("/api/people", params={"search": "CARD-", "offset": 1, "limit": 2})
+        assert [person["person"] for person in page.json()] == sorted(AWKWARD_NAMES, key=str.casefold)[1:3]
+        assert page.headers["X-Total-Count"] == "4"
+        assert [person["credential"] for person in admin.get("/api/people?search=ΖΩΉ").json()] == ["card-3"]
+
         gone = next(person for person in admin.get("/api/people").json() if person["person"] == AWKWARD_NAMES[3])
         assert any(gone["id"].encode() in file.read_bytes() for file in rig.folder.glob("gallery*"))
         assert admin.delete(f"/api/people/{gone['id']}").status_code == 204
-        wait_for(lambda: door.daemon.metric("gallery_people") == 3)
+        assert admin.get("/api/status").json()["people"] == 3
         assert door.visit(3)["outcome"] == "unknown"
     door.daemon.process.terminate()
     assert door.daemon.wait().status == 0

@@ -56,6 +56,16 @@ def test_details_are_set_kept_and_obeyed(rig):
     assert [row["type"] for row in table][:8] == ["enrolment"] * 2 + ["amendment"] * 6 and table[0]["person"] == new
 
 
+@pytest.mark.parametrize("most_ids", [0, 1000])
+def test_a_search_of_the_log_finds_the_same_however_many_people_fit(rig, monkeypatch, most_ids):
+    monkeypatch.setattr(history, "MOST_IDS_IN_SQL", most_ids)
+    rig.enroll(10, 20, 11, 12, 21)
+    with Store(rig.config.location) as store:
+        found = history.read_page(store, history.Query(search="SIM-001"), 2)
+        assert [entry["person"] for entry in found] == ["sim-0012", "sim-0011"]
+        assert [entry["person"] for entry in history.read_all(store, history.Query(search="-002"))][-1] == "sim-0021"
+
+
 def test_the_log_drops_what_is_older_than_its_period_and_never_names_the_erased(rig):
     rig.enroll(1)
     with Store(rig.config.location) as store:

@@ -2,12 +2,14 @@ import json
 import os
 import random
 import signal
+import sqlite3
 import stat
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 
 import psutil
 import pytest
+from door import Door
 from relief import CRASH, HANG, SLOW, frame_of
 from rig import alive, wait_for
 
@@ -138,6 +140,40 @@ def test_readiness_follows_the_workers_and_the_gallery(rig):
     (rig.folder / "gallery.db").write_bytes(sound)
     readiness((200, "ok\n"))
     assert "error" in [json.loads(line)["level"] for line in daemon.err.splitlines()]
+
+
+@pytest.mark.parametrize("fault", ["damaged", "locked"])
+def test_nobody_is_let_in_once_the_gallery_has_been_unreadable_for_too_long(rig, fault):
+    rig.enroll(1)
+    door, file = Door(rig, "gallery_timeout_s = 1"), rig.folder / "gallery.db"
+    door.see("no_face")
+    sound = file.read_bytes()
+    with closing(sqlite3.connect(file, timeout=60)) as connection:
+        if fault == "locked":
+            connection.execute("BEGIN EXCLUSIVE")
+        else:
+            file.write_bytes(b"damaged " * 100)
+        wait_for(lambda: "nobody is let in" in door.daemon.page("/readyz")[1])
+        wait_for(lambda: door.daemon.metric("gallery_up") == 0)
+        refusal = door.visit(1)
+    assert [refusal[key] for key in ("outcome", "person", "candidates")] == ["error", None, []]
+    assert "gallery has been unreadable for over 1 s" in refusal["reason"]
+    if fault == "damaged":
+        file.write_bytes(sound)
+    wait_for(lambda: door.visit(1)["person"] == "sim-0001")
+
+
+def test_a_frozen_sensor_is_down_in_the_metrics_and_the_status_alike(rig):
+    door = Door(rig, "sensor_timeout_s = 3600")
+    door.see("no_face")
+    (sensor,) = door.daemon.children("sensor")
+    with door.client("viewer") as viewer:
+        sensor.suspend()
+        wait_for(lambda: viewer.get("/api/status").json()["troubles"] == ["sensor door is down"])
+        wait_for(lambda: door.daemon.metric("sensor_up") == 0)
+        sensor.resume()
+        door.daemon.logged("sensor door delivers frames again")
+        wait_for(lambda: door.daemon.metric("sensor_up") and not viewer.get("/api/status").json()["troubles"])
 
 
 def test_overload_falls_on_all_sensors_alike_and_a_frozen_worker_stops_none(rig):

@@ -2,8 +2,8 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
@@ -33,9 +33,9 @@ from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S
 log = logging.getLogger(__name__)
 
 COMPILE_LEASE_S = 300.0
-TEMPLATE_BATCH_BYTES = 16 << 20
+TEMPLATE_BATCH_BYTES = 4 << 20
 LEASE_S_PER_TEMPLATE = 0.001
-"""After a change a worker indexes the gallery again, which is not held against the job that waits for it."""
+"""After a change a matcher may index the whole gallery again, which is not held against the job that waits for it."""
 ANSWER_SHAPES = {"face/pose": (4, 4), "face/nose_mm": (3,), "face/occluded": (1,), "company_mm": (3,)}
 
 
@@ -47,6 +47,10 @@ class _Worker:
     task: Task | None = None
     token: int = 0
     unindexed: bool = True
+    owed: deque[str] = field(default_factory=deque)
+    """The people whose changes it has not been sent. It gets a batch at each hello, and no job until it has all."""
+    filled: bool = False
+    """It has been sent the gallery as it was when it joined."""
 
 
 class Pool:
@@ -65,8 +69,12 @@ class Pool:
     def __len__(self) -> int:
         return len(self._workers)
 
+    @property
+    def people(self) -> int:
+        return len(self._templates)
+
     def serves_every_stage(self) -> bool:
-        return {stage for worker in self._workers.values() for stage in worker.stages} == set(STAGES)
+        return {stage for worker in self._workers.values() if worker.filled for stage in worker.stages} == set(STAGES)
 
     def handle(self, peer: bytes, message: Message, arrays: Arrays) -> None:
         worker = self._workers.get(peer)
@@ -75,6 +83,7 @@ class Pool:
                 self._join(peer, message)
             case WorkerHello() if worker is not None and worker.task is None:
                 self._rest(worker)
+                self._send_owed(worker)
             case Compiling() if worker is not None and worker.task is not None:
                 worker.deadline_s = self._clock.now_s + COMPILE_LEASE_S
             case Done() if worker is not None and worker.task is not None and message.token == worker.token:
@@ -90,10 +99,10 @@ class Pool:
             self._templates.pop(person, None)
         self._templates |= templates
         for worker in list(self._workers.values()):
-            self._send_templates(worker, templates, removed, reset=False)
+            self._owe(worker, [*removed, *templates])
 
     def dispatch(self, streams: Sequence[Stream]) -> None:
-        for worker in [worker for worker in self._workers.values() if worker.task is None]:
+        for worker in [worker for worker in self._workers.values() if worker.task is None and not worker.owed]:
             if (task := self._next_task(worker, streams)) is None:
                 continue
             worker.token = next(self._tokens)
@@ -136,11 +145,11 @@ class Pool:
         self._rest(worker)
         self._children.joined(peer, healthy=True)
         self._count_workers()
-        self._send_templates(worker, self._templates, [], reset=True)
+        if "matching" not in worker.stages or self._send_templates(worker, Templates(reset=True), {}):
+            self._owe(worker, self._templates)
 
     def _rest(self, worker: _Worker) -> None:
-        allowance_s = 3 * HELLO_INTERVAL_S + LEASE_S_PER_TEMPLATE * len(self._templates)
-        worker.task, worker.deadline_s = None, self._clock.now_s + self._config.lease_s + allowance_s
+        worker.task, worker.deadline_s = None, self._clock.now_s + self._config.lease_s + 3 * HELLO_INTERVAL_S
 
     def _finish(self, worker: _Worker, task: Task, state: WorkState, arrays: Arrays) -> None:
         if state.result is None and STAGES.index(state.stage) <= STAGES.index(task.state.stage):
@@ -169,14 +178,33 @@ class Pool:
                     return task
         return None
 
-    def _send_templates(self, worker: _Worker, templates: dict[str, bytes], removed: list[str], *, reset: bool) -> None:
-        if "matching" not in worker.stages:
-            return
+    def _owe(self, worker: _Worker, people: Iterable[str]) -> None:
+        behind = bool(worker.owed)
+        if "matching" in worker.stages:
+            worker.owed.extend(people)
+        if not behind:
+            self._send_owed(worker)
+
+    def _send_owed(self, worker: _Worker) -> None:
+        """One batch, so that a large gallery neither stalls the broker nor lies in a queue as a second copy."""
+        batch: Arrays = {}
+        removed: list[str] = []
+        size = 0
+        while worker.owed and len(batch) + len(removed) < MAX_ARRAYS and size < TEMPLATE_BATCH_BYTES:
+            if (template := self._templates.get(person := worker.owed.popleft())) is None:
+                removed.append(person)
+            else:
+                batch[person] = np.frombuffer(template, np.uint8)
+                size += len(template)
+        worker.filled |= not worker.owed
+        if batch or removed:
+            self._send_templates(worker, Templates(removed=removed), batch)
+
+    def _send_templates(self, worker: _Worker, message: Templates, arrays: Arrays) -> bool:
         worker.unindexed = True
-        for message, arrays in _template_messages(templates, removed, reset):
-            if self._port.send(worker.peer, message, arrays) is not Sent.QUEUED:
-                self._dismiss(worker)  # it must not go on matching against people who were removed
-                return
+        if not (sent := self._port.send(worker.peer, message, arrays) is Sent.QUEUED):
+            self._dismiss(worker)  # it must not go on matching against people who were removed
+        return sent
 
     def _count_workers(self) -> None:
         for stage in STAGES:
@@ -193,22 +221,3 @@ def _flaw(arrays: Arrays) -> str | None:
         elif array.shape != shape or array.dtype == bool or not np.isfinite(array).all():
             return f"a worker returned a {name} that is not finite numbers of shape {list(shape)}"
     return None
-
-
-def _template_messages(
-    templates: dict[str, bytes], removed: list[str], reset: bool
-) -> Iterator[tuple[Templates, Arrays]]:
-    if reset:
-        yield Templates(reset=True), {}
-    for first in range(0, len(removed), MAX_ARRAYS):
-        yield Templates(removed=removed[first : first + MAX_ARRAYS]), {}
-    batch: Arrays = {}
-    size = 0
-    for person, template in templates.items():
-        batch[person] = np.frombuffer(template, np.uint8)
-        size += len(template)
-        if len(batch) == MAX_ARRAYS or size >= TEMPLATE_BATCH_BYTES:
-            yield Templates(), batch
-            batch, size = {}, 0
-    if batch:
-        yield Templates(), batch

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 SLOW_START = 6
 """Opening a camera or reading a file may take this many times the sensor timeout."""
+SILENT_AFTER_S = 3.0
+"""A live sensor is down after this long without a frame, though it is replaced only at the sensor timeout."""
 HELD_UP_S = 1.5
 """After such a silence, the frames that a remote camera had credit for may have been on their way all that time."""
 
@@ -31,6 +33,7 @@ class _Sensor:
     peer: bytes | None = None
     instance: str | None = None
     heard_s: float = 0.0
+    captured_s: float | None = None
     received: int = 0
     granted: int = 0
     stale: int = 0
@@ -113,6 +116,8 @@ class Sensors:
                 log.warning("sensor %s has sent nothing for %g s", sensor.stream.name, limit_s)
                 self._children.kill(peer)
                 self.lost(peer)
+            elif sensor.stream.kind != "ordered" and self._clock.now_s - (sensor.captured_s or 0) > SILENT_AFTER_S:
+                self._mark(sensor, up=False)
         for name, sensor in list(self._by_name.items()):
             if sensor.ended and sensor.stream.drained():
                 sensor.stream.close(broken=False)
@@ -128,8 +133,12 @@ class Sensors:
     def _detach(self, peer: bytes) -> _Sensor | None:
         if (sensor := self._by_peer.pop(peer, None)) is not None:
             sensor.peer = None
-            self._metrics.sensor_up.labels(sensor.stream.name).set(0)
+            self._mark(sensor, up=False)
         return sensor
+
+    def _mark(self, sensor: _Sensor, *, up: bool) -> None:
+        sensor.stream.up = up
+        self._metrics.sensor_up.labels(sensor.stream.name).set(up)
 
     def _resume(self, peer: bytes, instance: str | None) -> bool:
         """A sensor that has a new connection goes on from the last frame that arrived. It says if this is one."""
@@ -185,8 +194,11 @@ class Sensors:
         sensor.received += 1
         sensor.frame += 1
         sensor.strikes = 1
-        if sensor.received == 1:
-            self._metrics.sensor_up.labels(sensor.stream.name).set(1)
+        if not sensor.stream.up:
+            if sensor.captured_s is not None:
+                log.info("sensor %s delivers frames again", sensor.stream.name)
+            self._mark(sensor, up=True)
+        sensor.captured_s = self._clock.now_s
         if sensor.received <= sensor.stale:
             for counter in (self._metrics.frames_in, self._metrics.frames_dropped):
                 counter.labels(sensor.stream.name).inc(1 + capture.dropped)

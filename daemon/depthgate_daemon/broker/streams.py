@@ -49,6 +49,8 @@ class Task:
 class Stream(ABC):
     def __init__(self, hello: SensorHello, metrics: Metrics, publish: Callable[[Event], None]) -> None:
         self.name, self.kind = hello.name, hello.kind
+        self.up = False
+        """It delivers frames."""
         self._fresh = WorkState(zone=hello.zone, tracked=hello.kind != "ordered")
         self._metrics = metrics
         self._publish = publish

@@ -1,9 +1,11 @@
 """What the commands that recognise in this process do first."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from depthgate_daemon.lasting import lasting
+from depthgate_daemon.threads import ONE_THREAD
 
 if TYPE_CHECKING:
     from depthgate_daemon.api import Gallery
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
 
 @lasting()
 def open_gallery(config: Path | None, gallery: str | None, method: str | None, model: Path | None) -> "Gallery":
+    os.environ.update(ONE_THREAD)  # for the libraries still to be loaded, which then start no threads
     from threadpoolctl import threadpool_limits
 
     from depthgate_daemon.api import Gallery

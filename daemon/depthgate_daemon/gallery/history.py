@@ -3,20 +3,22 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import time
 from itertools import islice
+from typing import Any
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, func, or_, select
 
 from depthgate_daemon.gallery.journal import PEOPLE_FIELDS, milliseconds
-from depthgate_daemon.gallery.people import comparable_name, parse_time, tidy_name
+from depthgate_daemon.gallery.people import Person, fitting, parse_time, tidy_name
 from depthgate_daemon.gallery.schema import events
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.records import Record, is_stale
 
 PAGE = 1000
+MOST_IDS_IN_SQL = 1000
 CSV_COLUMNS = (
     "seq", "time", "type", "source", "outcome", "person", "credential", "claimed", "erased", "reason", "hint",
     "follower", "repeat", "id",
@@ -41,11 +43,32 @@ def newest(store: Store) -> int:
         return connection.scalar(select(func.max(events.c.seq))) or 0
 
 
-def read_page(store: Store, query: Query, limit: int = PAGE) -> list[Record]:
+def read_page(store: Store, query: Query, limit: int = PAGE, people: Iterable[Person] | None = None) -> list[Record]:
+    """`people` is everyone, from a caller who has them at hand: names are encrypted, so a search must open them all."""
+    return _page(store, query, limit, _sought(store, query, people))
+
+
+def read_all(store: Store, query: Query, people: Iterable[Person] | None = None) -> Iterator[Record]:
+    """Oldest first. No transaction stays open between pages, so a slow reader holds up no writer."""
+    query, sought = replace(query, after=query.after or 0), _sought(store, query, people)
+    while page := _page(store, query, PAGE, sought):
+        yield from page
+        query = replace(query, after=page[-1]["seq"])
+
+
+def _sought(store: Store, query: Query, people: Iterable[Person] | None) -> Collection[str] | None:
+    if not (query.search and query.search.strip()):
+        return None
+    return {person.id for person in fitting(store.people() if people is None else people, query.search)}
+
+
+def _page(store: Store, query: Query, limit: int, sought: Collection[str] | None) -> list[Record]:
     order = events.c.seq.desc() if query.after is None else events.c.seq
-    wanted = select(events).where(*_conditions(store, query)).order_by(order).limit(limit)
+    wanted = select(events).where(*_conditions(query)).order_by(order)
     with store.database.transaction() as connection:
-        rows = connection.execute(wanted).mappings().all()
+        if sought is not None:
+            wanted = wanted.where(_searching(connection, wanted, tidy_name(query.search or ""), sought, limit))
+        rows = connection.execute(wanted.limit(limit)).mappings().all()
     ids = {row[column] for row in rows for column in PEOPLE_FIELDS.values()} - {None}
     known = {person.id: person for person in store.people(ids)} if ids else {}
     records = []
@@ -59,14 +82,6 @@ def read_page(store: Store, query: Query, limit: int = PAGE) -> list[Record]:
                 record["credential"] = person and person.credential
         records.append(record | ({"stale": is_stale(record)} if "expires" in record else {}))
     return records
-
-
-def read_all(store: Store, query: Query) -> Iterator[Record]:
-    """Oldest first. No transaction stays open between pages, so a slow reader holds up no writer."""
-    query = replace(query, after=query.after or 0)
-    while page := read_page(store, query):
-        yield from page
-        query = replace(query, after=page[-1]["seq"])
 
 
 def as_csv(records: Iterable[Record]) -> Iterator[str]:
@@ -85,7 +100,7 @@ def _line(cells: Iterable[object]) -> str:
     return line.getvalue()
 
 
-def _conditions(store: Store, query: Query) -> Iterator[ColumnElement[bool]]:
+def _conditions(query: Query) -> Iterator[ColumnElement[bool]]:
     if query.after is not None:
         yield events.c.seq > query.after
     if query.before is not None:
@@ -98,8 +113,16 @@ def _conditions(store: Store, query: Query) -> Iterator[ColumnElement[bool]]:
         yield events.c.time_ms >= milliseconds(parse_time(query.since))
     if query.until:
         yield events.c.time_ms <= milliseconds(parse_time(query.until, time.max))
-    if query.search and query.search.strip():
-        part = comparable_name(query.search)
-        ids = [p.id for p in store.people() if part in comparable_name(p.name) or part in p.credential.casefold()]
-        sensor = events.c.source.icontains(tidy_name(query.search), autoescape=True)
-        yield or_(sensor, *(column.in_(ids) for column in PEOPLE_FIELDS.values()))
+
+
+def _searching(
+    connection: Connection, wanted: Select[Any], text: str, sought: Collection[str], limit: int
+) -> ColumnElement[bool]:
+    """More ids than a statement can hold are looked for here, entry by entry."""
+    sensor = events.c.source.icontains(text, autoescape=True)
+    if len(sought) <= MOST_IDS_IN_SQL:
+        return or_(sensor, *(column.in_(sought) for column in PEOPLE_FIELDS.values()))
+    brief = wanted.with_only_columns(events.c.seq, sensor, *PEOPLE_FIELDS.values()).execution_options(yield_per=PAGE)
+    with connection.execute(brief) as rows:
+        found = (seq for seq, at_sensor, person, claimed in rows if at_sensor or person in sought or claimed in sought)
+        return events.c.seq.in_(list(islice(found, limit)))

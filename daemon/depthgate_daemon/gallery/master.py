@@ -33,7 +33,11 @@ class Master:
 
     def current(self, connection: Connection) -> Key:
         """The key that this transaction's rows are under. Seal with no other."""
-        sealed, known = connection.scalars(select(state.c.tag_key)).one(), self._known
+        return self.key_of(connection.scalars(select(state.c.tag_key)).one())
+
+    def key_of(self, sealed: bytes) -> Key:
+        """`current`, for a caller who has read the sealed tag key already."""
+        known = self._known
         if known is None or known[0] != sealed:
             if (found := self._search(sealed, TAG_KEY_PLACE)) is None:
                 raise GalleryError(f"{self._location.key_file} is not the master key of the gallery {self._location}")

@@ -2,6 +2,7 @@
 
 import secrets
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
@@ -79,7 +80,19 @@ def tidy_credential(credential: str) -> str:
 
 def comparable_name(name: str) -> str:
     """Names that differ only in letter case, spacing or how an accent is encoded are one name."""
-    return unicodedata.normalize("NFD", tidy_name(name).casefold())
+    return _folded(tidy_name(name))
+
+
+def name_order(person: Person) -> str:
+    return person.name.casefold()
+
+
+def fitting(people: Iterable[Person], search: str | None) -> list[Person]:
+    """Those whose name or credential holds the text. An empty search fits everyone."""
+    if not (search and search.strip()):
+        return list(people)
+    part = comparable_name(search)
+    return [person for person in people if part in _folded(f"{person.name}\n{person.credential}")]
 
 
 def parse_time(text: str, time_of_day: time = time.min) -> datetime:
@@ -89,6 +102,10 @@ def parse_time(text: str, time_of_day: time = time.min) -> datetime:
     with suppress(ValueError, OverflowError):
         return datetime.fromisoformat(text.strip()).astimezone(UTC)
     raise InputError(f"write a date as 2030-12-31, or with a time as 2030-12-31T17:00, not {text[:40]!r}")
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFD", text.casefold())
 
 
 def _now() -> str:

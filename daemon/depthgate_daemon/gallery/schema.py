@@ -12,6 +12,7 @@ state = Table(
     Column("id", Integer, primary_key=True, autoincrement=False),  # there is one row
     Column("tag_key", LargeBinary, nullable=False),  # under the master key, which opening it therefore checks
     Column("change", BigInteger, nullable=False),  # rises with each change to people, which queues the writers
+    Column("checksum", BigInteger, nullable=False),  # the sum of everyone's `change`
 )
 
 people = Table(
@@ -23,6 +24,7 @@ people = Table(
     Column("key", LargeBinary, nullable=False),  # the person's own key, under the master key
     Column("details", LargeBinary, nullable=False),  # this and all below: under the person's key
     Column("change", BigInteger, nullable=False, index=True),
+    Column("outline", LargeBinary),  # of the last template made; here, so that reading everyone's takes no join
 )
 
 scans = Table(

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -46,6 +47,8 @@ SHORTEST_RUN_S = 2.0
 PARTING_S = 3.0
 """At the end, subscribers that take nothing for this long are left behind."""
 STUCK_AFTER_S = 10.0
+SWITCH_INTERVAL_S = 0.0005
+"""The loop gives up the GIL at each socket call, and by default waits 5 ms for a busy thread to give it back."""
 
 
 class Daemon:
@@ -60,7 +63,7 @@ class Daemon:
         self.metrics_url: str | None = None
         self.console_url: str | None = None
         self.people: dict[str, Person] = {}
-        """By id, of everyone who can be recognised."""
+        """By id, of everyone who is enrolled."""
         self.errors = 0
         """How many records had the outcome `error`."""
         self.ready = False
@@ -92,12 +95,14 @@ class Daemon:
 
     def run(self) -> bool:
         """Until stopped, or done. It says whether all the sensors had ended."""
+        sys.setswitchinterval(SWITCH_INTERVAL_S)
         ticked_s = active_s = 0.0
         sending = False
         while not self._stopping:
             self._ports.wait(0 if sending else TICK_S)
             self._clock.step()
             now_s = self._clock.now_s
+            self._take_changes()
             self._ports.serve(self._handlers)
             self._desk.serve()
             if ticking := now_s - ticked_s >= TICK_S:
@@ -148,7 +153,9 @@ class Daemon:
             "workers": self._pool.handle,
             "results": self._feed.handle,
         }
-        self._desk = Desk(config, self.store, self.people, self._live_streams, self._health)
+        self._desk = Desk(
+            config, self.store, self.people, self._watch, self._live_streams, self._health, self._ports.wake
+        )
         if self.directory == socket_directory(config):  # a replay beside the door's own daemon must not open the door
             self._open_outputs(stack)
         log.info("sockets in %s%s", self.directory, f", metrics at {self.metrics_url}" if self.metrics_url else "")
@@ -178,7 +185,9 @@ class Daemon:
 
     def _watch_gallery(self, stack: ExitStack, recogniser: Recogniser) -> GalleryWatch:
         self.store = stack.enter_context(Store(self.config.location))
-        watch = GalleryWatch(Roster(self.store, recogniser), self.metrics)
+        watch = GalleryWatch(
+            Roster(self.store, recogniser), self.config.gallery_timeout_s, self.metrics, self._ports.wake
+        )
         stack.callback(watch.stop)
         return watch
 
@@ -190,10 +199,9 @@ class Daemon:
         self._couriers = stack.enter_context(couriers(config, self.people, self.metrics))
         if config.http.enabled and (config.http.port is not None or not self._exit_when_done):
             self.console_url = stack.enter_context(serving(config, self._desk))
-            log.info("console at %s; `depthgate token` gives a token to sign in with", self.console_url)
 
     def _publish(self, event: Event) -> None:
-        for record in self._rules.records(event):
+        for record in self._rules.records(event, outdated=self._watch.outdated):
             kind, source = record["type"], record["source"]
             self._feed.add(record)
             if kind != "result":
@@ -217,7 +225,17 @@ class Daemon:
     def _health(self) -> Record:
         troubles = [self._unready, self._recorder and self._recorder.trouble and "the event log cannot be written"]
         outputs = [{"name": each.name, "trouble": each.trouble, "waiting": each.waiting} for each in self._couriers]
-        return {"troubles": list(filter(None, troubles)), "workers": len(self._pool), "outputs": outputs}
+        troubles += [f"{each.name} is failing" for each in self._couriers if each.trouble]
+        counts = {"workers": len(self._pool), "people": self._pool.people}
+        return {"troubles": list(filter(None, troubles)), **counts, "outputs": outputs}
+
+    def _take_changes(self) -> None:
+        for changes in self._watch.changes():
+            changes.apply_to(self.people)
+            self._pool.update(changes.templates, changes.removed)
+            self.metrics.people.set(self._pool.people)
+            if self.ready and (changes.people or changes.removed):  # without ids, which must not outlast a removal
+                log.info("gallery: %d enrolled or changed, %d removed", len(changes.people), len(changes.removed))
 
     def _tick(self) -> None:
         if self._outlet.error is not None:
@@ -229,19 +247,18 @@ class Daemon:
         self._sensors.tick()
         for stream in self._live_streams():
             stream.tick()
-        for changes in self._watch.changes():
-            changes.apply_to(self.people)
-            self._pool.update(changes.templates, changes.removed)
-            self.metrics.people.set(len(self.people))
         if not self.ready and self._watch.loaded and self._pool.serves_every_stage():
             self.ready = len(self._feed) >= self.config.wait_for_subscribers
             if self.ready:
-                log.info("ready, with method %s and %d people", self.config.method, len(self.people))
+                log.info("ready, with method %s and %d people", self.config.method, self._pool.people)
         self._feed.finished |= self._exit_when_done and self._sensors.done()
+        unreadable = self._watch.trouble is not None or self._watch.outdated
+        self.metrics.gallery_up.set(not unreadable)
         troubles = {
             "starting": not self.ready,
             "a stage has no worker": not self._pool.serves_every_stage(),
-            "the gallery cannot be read": self._watch.trouble is not None,
+            "the gallery cannot be read, so nobody is let in": self._watch.outdated,
+            "the gallery cannot be read": unreadable,
         }
         self._unready = next((trouble for trouble, present in troubles.items() if present), None)
 

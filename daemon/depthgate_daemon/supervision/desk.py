@@ -1,6 +1,7 @@
 """Where other threads ask things of the daemon. Whatever touches a stream is done by the main loop."""
 
 import time
+import unicodedata
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from queue import SimpleQueue
@@ -12,11 +13,11 @@ from depthgate_daemon.errors import DaemonError, NotFound
 from depthgate_daemon.gallery.people import Person
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.records import Record
+from depthgate_daemon.supervision.gallery_watch import GalleryWatch
 
 T = TypeVar("T")
 
 PATIENCE_S = 5.0
-SILENT_AFTER_S = 3.0
 
 
 class Desk:
@@ -25,11 +26,13 @@ class Desk:
         config: Config,
         store: Store,
         people: Mapping[str, Person],
+        watch: GalleryWatch,
         streams: Callable[[], list[LiveStream]],
         health: Callable[[], Record],
+        wake: Callable[[], None],
     ) -> None:
         self.config, self.store = config, store
-        self._people, self._streams, self._health = people, streams, health
+        self._people, self._watch, self._streams, self._health, self._wake = people, watch, streams, health, wake
         self._errands: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
 
     def serve(self) -> None:
@@ -52,18 +55,25 @@ class Desk:
         return self._ask(lambda: self._stream(sensor).lend())
 
     def verify(self, sensor: str, person: Person) -> str:
-        self.await_person(person)
+        self.catch_up(person.change)
         return self._ask(lambda: self._stream(sensor).verify(person.id))
 
-    def await_person(self, person: Person) -> None:
-        """Until the workers have been sent this state of the person, or for a short while at most."""
-        deadline_s = time.monotonic() + PATIENCE_S
-        while time.monotonic() < deadline_s and not ((p := self._people.get(person.id)) and p.change >= person.change):
-            time.sleep(0.02)
+    def people(self) -> list[Person]:
+        self.catch_up()
+        return list(self._people.values())
+
+    def catch_up(self, change: int | None = None) -> None:
+        """Until the daemon has taken up the gallery as of this change, or of now; for a short while at most."""
+        change, deadline_s = change or self.store.change(), time.monotonic() + PATIENCE_S
+        if self._watch.checked.change < change:
+            self._watch.hurry()
+        while self._watch.checked.change < change and time.monotonic() < deadline_s:
+            time.sleep(0.002)
 
     def _ask(self, errand: Callable[[], T]) -> T:
         answer: Future[T] = Future()
         self._errands.put((errand, answer))
+        self._wake()
         try:
             return answer.result(PATIENCE_S)
         except TimeoutError:
@@ -72,6 +82,7 @@ class Desk:
             return answer.result()
 
     def _stream(self, sensor: str) -> LiveStream:
+        sensor = unicodedata.normalize("NFC", sensor)
         for stream in self._streams():
             if stream.name == sensor:
                 return stream
@@ -81,15 +92,14 @@ class Desk:
         absent: Record = {"up": False, "face": False} | dict.fromkeys(("mode", "occluded", "hint", "latency_ms"))
         sensors = {sensor.name: absent for sensor in self.config.sensors if sensor.live}
         for stream in self._streams():
-            sensors[stream.name] = absent
-            if (view := stream.view) is not None and time.monotonic() - view.arrived_s < SILENT_AFTER_S:
-                sensors[stream.name] = {
-                    "up": True,
-                    "mode": stream.mode,
+            sensors[stream.name] = absent | ({"up": True, "mode": stream.mode} if stream.up else {})
+            if stream.up and (view := stream.view) is not None:
+                sensors[stream.name] |= {
                     "face": view.face is not None,
                     "occluded": view.face and round(view.face.occluded, 3),
                     "hint": view.hint,
                     "latency_ms": round(1000 * view.latency_s, 1),
                 }
-        listed = [{"name": name, **state} for name, state in sensors.items()]
-        return self._health() | {"method": self.config.method, "people": len(self._people), "sensors": listed}
+        status: Record = self._health() | {"method": self.config.method}
+        status["troubles"] += [f"sensor {name} is down" for name, state in sensors.items() if not state["up"]]
+        return status | {"sensors": [{"name": name, **state} for name, state in sensors.items()]}

@@ -2,11 +2,12 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 
 from depthgate_daemon.errors import explain
-from depthgate_daemon.gallery.roster import Changes, Roster
+from depthgate_daemon.gallery.roster import Changes, Checked, Roster
 from depthgate_daemon.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -15,45 +16,66 @@ POLL_S = 0.25
 
 
 class GalleryWatch:
-    def __init__(self, roster: Roster, metrics: Metrics) -> None:
-        self._roster, self._metrics = roster, metrics
-        self._queue: SimpleQueue[Changes | None] = SimpleQueue()
-        self._stopping = threading.Event()
+    """`wake` is called when there is something for `changes` to give."""
+
+    def __init__(self, roster: Roster, timeout_s: float, metrics: Metrics, wake: Callable[[], None]) -> None:
+        self._roster, self._timeout_s, self._metrics, self._wake = roster, timeout_s, metrics, wake
+        self._queue: SimpleQueue[Changes | Checked | None] = SimpleQueue()
+        self._hurried, self._stopping = threading.Event(), False
         self.loaded = False
         """Everyone who was enrolled at the start has come through `changes`."""
+        self.checked = roster.checked
+        """How far what has come through `changes` goes."""
         self.trouble: str | None = None
         self._thread = threading.Thread(target=self._follow, name="gallery", daemon=True)
         self._thread.start()
 
+    @property
+    def outdated(self) -> bool:
+        """The gallery has failed or hung for so long that nobody may be let in on what was last read from it."""
+        return self.loaded and time.monotonic() - self.checked.at_s > self._timeout_s
+
     def changes(self) -> Iterator[Changes]:
         while not self._queue.empty():
-            if (changes := self._queue.get()) is None:
-                self.loaded = True
-            else:
-                yield changes
+            match self._queue.get():
+                case None:
+                    self.loaded = True
+                case Checked() as checked:
+                    self.checked = checked
+                case changes:
+                    yield changes
+
+    def hurry(self) -> None:
+        """Look at the gallery now."""
+        self._hurried.set()
 
     def stop(self) -> None:
-        self._stopping.set()
+        self._stopping = True
+        self.hurry()
         self._thread.join(2)
 
     def _follow(self) -> None:
-        loaded = False
-        while not self._stopping.is_set():
+        while not self._stopping:
+            self._hurried.clear()
             try:
                 for changes in self._roster.changes():
-                    self._queue.put(changes)
-                    if self._stopping.is_set():
+                    self._hand_over(changes, self._roster.checked)
+                    if self._stopping:
                         return
-            except Exception as error:  # if this thread ended, a removed person would go on being let in
+            except Exception as error:  # if this thread ended, no change would ever be picked up
                 if self.trouble != explain(error):
                     self.trouble = explain(error)
-                    log.error("changes to the gallery are not being picked up: %s", self.trouble)
+                    consequence = f"after {self._timeout_s:g} s of this, nobody is let in"
+                    log.error("changes to the gallery are not being picked up (%s): %s", consequence, self.trouble)
             else:
                 if self.trouble is not None:
                     log.info("the gallery can be read again")
-                if not loaded:
-                    self._queue.put(None)
-                self.trouble, loaded = None, True
-            self._metrics.gallery_up.set(self.trouble is None)
+                self.trouble = None
+                self._hand_over(self._roster.checked, None)
             self._metrics.people_unusable.set(len(self._roster.unusable))
-            self._stopping.wait(POLL_S)
+            self._hurried.wait(POLL_S)
+
+    def _hand_over(self, *news: Changes | Checked | None) -> None:
+        for item in news:
+            self._queue.put(item)
+        self._wake()

@@ -1,4 +1,4 @@
-"""What the door makes of a decision: expired enrolments, cards, the cool-down and repeated refusals."""
+"""What the door makes of a decision: an outdated gallery, expired enrolments, cards, cool-down and refusals."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
@@ -8,6 +8,7 @@ from depthgate.results import Outcome
 from depthgate_daemon.broker.live import alert
 from depthgate_daemon.broker.streams import Event
 from depthgate_daemon.config import Config
+from depthgate_daemon.errors import failure
 from depthgate_daemon.gallery.people import Person
 from depthgate_daemon.records import Record, record_of, vetted
 
@@ -15,14 +16,22 @@ from depthgate_daemon.records import Record, record_of, vetted
 class HouseRules:
     def __init__(self, config: Config, people: Mapping[str, Person]) -> None:
         self._config, self._people = config.approach, people
+        self._outdated = failure(
+            f"the gallery has been unreadable for over {config.gallery_timeout_s:g} s, so nobody is let in"
+        )
         self._need_cards = {sensor.name for sensor in config.sensors if sensor.card_required}
         self._let_in_s: dict[str, dict[str, float]] = defaultdict(dict)
         self._refused_s: dict[str, deque[float]] = defaultdict(deque)
 
-    def records(self, event: Event) -> Iterator[Record]:
-        """The event's own, then any alert that it sets off. They hold ids."""
-        extra = event.extra or {}
-        if (result := event.result) is None:
+    def records(self, event: Event, *, outdated: bool = False) -> Iterator[Record]:
+        """The event's own, then any alert that it sets off. They hold ids.
+
+        While the templates are `outdated`, whoever they match may have been removed.
+        """
+        extra, result = event.extra or {}, event.result
+        if outdated and result is not None and (result.candidates or result.person):
+            result = self._outdated
+        if result is None:
             yield {"type": event.kind, "source": event.source, **extra}
         elif event.kind != "decision":
             yield record_of(result, event.source, event.kind) | extra

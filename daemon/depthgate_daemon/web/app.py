@@ -1,6 +1,8 @@
-"""The routes. docs/http-api.md describes them."""
+"""The routes. docs/protocol-and-api.md describes them."""
 
 import asyncio
+import heapq
+import logging
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -16,7 +18,8 @@ from starlette.types import ASGIApp
 from depthgate.errors import DepthgateError, InputError
 from depthgate_daemon.errors import Conflict, NotFound
 from depthgate_daemon.gallery import history
-from depthgate_daemon.gallery.people import Details
+from depthgate_daemon.gallery.people import Details, fitting, name_order
+from depthgate_daemon.records import Record
 from depthgate_daemon.supervision.desk import Desk
 from depthgate_daemon.web import bodies
 from depthgate_daemon.web.enrolments import Enrolments
@@ -24,10 +27,13 @@ from depthgate_daemon.web.guard import Guard, problem
 from depthgate_daemon.web.live_view import picture
 from depthgate_daemon.web.tokens import Tokens
 
+log = logging.getLogger(__name__)
+
 CONSOLE = Path(__file__).with_name("console")
 MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 STATUSES = {NotFound: 404, Conflict: 409, InputError: 422}
 POLL_S = 0.1
+PEOPLE_PAGE = 1000
 
 Seq = Annotated[int | None, Query(ge=0, le=1 << 53)]
 Text = Annotated[str | None, Query(max_length=200, pattern="^[^\\x00]*$")]
@@ -37,7 +43,7 @@ def make_app(desk: Desk, tokens: Tokens) -> ASGIApp:
     app = FastAPI(
         title="depthgate",
         version=version("depthgate"),
-        description="Every route needs a token, and every route but a GET needs the admin's.",
+        description="Every route needs a token. A viewer's serves for GET, and a card reader's for verifications.",
         openapi_url="/api/openapi.json",
         docs_url=None,  # FastAPI's own pages load scripts from outside
         redoc_url=None,
@@ -84,18 +90,28 @@ def _add_sensors(api: APIRouter, desk: Desk) -> None:
         return Response(picture(seen.frame, seen.face), media_type="image/jpeg")
 
     @api.post("/verifications", status_code=202)
-    def verify(card: bodies.Card) -> bodies.Verification:
+    def verify(card: bodies.Card, request: Request) -> bodies.Verification:
         """Card plus face: the sensor's next decision is 1:1 against this person."""
         person = desk.store.find(credential=card.credential) if card.person is None else desk.store.get(card.person)
         if person is None:
+            log.info("a card was refused: nobody has its credential")
             raise NotFound("nobody has that credential")
-        return bodies.Verification(request=desk.verify(card.sensor, person), sensor=card.sensor, claimed=person.name)
+        name = person.name if request.scope["role"] == "admin" else None
+        return bodies.Verification(request=desk.verify(card.sensor, person), sensor=card.sensor, claimed=name)
 
 
 def _add_people(api: APIRouter, desk: Desk, enrolments: Enrolments) -> None:
     @api.get("/people", response_model=list[bodies.Person])
-    def people() -> Any:
-        return [person.to_record() for person in desk.store.people()]
+    def people(
+        response: Response,
+        search: Text = None,
+        offset: Annotated[int, Query(ge=0, le=1 << 53)] = 0,
+        limit: Annotated[int, Query(ge=1, le=PEOPLE_PAGE)] = PEOPLE_PAGE,
+    ) -> Any:
+        """A page of those whose name or credential holds `search`, by name. X-Total-Count says how many there are."""
+        found = fitting(desk.people(), search)
+        response.headers["X-Total-Count"] = str(len(found))
+        return [person.to_record() for person in heapq.nsmallest(offset + limit, found, name_order)[offset:]]
 
     @api.get("/people/{id}", response_model=bodies.Person)
     def person(id: str) -> Any:
@@ -111,6 +127,7 @@ def _add_people(api: APIRouter, desk: Desk, enrolments: Enrolments) -> None:
         """Erase the person. It cannot be undone."""
         desk.store.remove(id)
         enrolments.forget()
+        desk.catch_up()
 
 
 def _add_enrolments(api: APIRouter, enrolments: Enrolments) -> None:
@@ -140,6 +157,9 @@ def _add_events(api: APIRouter, desk: Desk) -> None:
     ) -> history.Query:
         return history.Query(after, before, search, type, outcome, since, until)
 
+    def read(query: history.Query, limit: int) -> list[Record]:
+        return history.read_page(desk.store, query, limit, desk.people() if query.search else ())
+
     @api.get("/events", response_model=list[bodies.Entry], response_model_exclude_unset=True)
     async def events(
         query: Annotated[history.Query, Depends(chosen)],
@@ -150,7 +170,7 @@ def _add_events(api: APIRouter, desk: Desk) -> None:
         deadline_s, searched = time.monotonic() + wait_s, -1
         while True:
             newest = await run_in_threadpool(history.newest, desk.store)
-            page = [] if newest == searched else await run_in_threadpool(history.read_page, desk.store, query, limit)
+            page = [] if newest == searched else await run_in_threadpool(read, query, limit)
             if page or time.monotonic() >= deadline_s:
                 return page
             searched = newest
@@ -159,7 +179,7 @@ def _add_events(api: APIRouter, desk: Desk) -> None:
     @api.get("/events.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
     def export(query: Annotated[history.Query, Depends(chosen)]) -> Response:
         """Every entry that fits, oldest first."""
-        history.read_page(desk.store, query, 1)  # a bad query is told before the answer has begun
-        lines = history.as_csv(history.read_all(desk.store, query))
+        read(query, 1)  # a bad query is told before the answer has begun
+        lines = history.as_csv(history.read_all(desk.store, query, desk.people()))
         headers = {"Content-Disposition": 'attachment; filename="depthgate-events.csv"'}
         return StreamingResponse(lines, media_type="text/csv", headers=headers)

@@ -45,7 +45,7 @@ class Card(Request):
 class Verification(BaseModel):
     request: str = Field(description="The decision that answers it carries this as its `request`.")
     sensor: str
-    claimed: str
+    claimed: str | None = Field(description="The holder's name, which a card reader is not told.")
 
 
 class Person(BaseModel):

@@ -29,6 +29,8 @@ class Enrolments:
         self._jobs: dict[str, _Job] = {}
         self._storing = threading.Lock()
         """One at a time, or one face at two sensors could pass the duplicate check twice."""
+        self._gallery: Gallery | None = None
+        """Kept open, so that only the first enrolment waits for a large gallery to be read."""
 
     def begin(self, wanted: NewEnrolment) -> Enrolment:
         """Whatever can be refused before the person has sat for it, is."""
@@ -68,14 +70,17 @@ class Enrolments:
 
     def _run(self, job: _Job, appointment: Appointment, wanted: NewEnrolment) -> None:
         try:
+            with self._storing:
+                self._gallery = gallery = self._gallery or Gallery(config=self._desk.config)
+                gallery.refresh()  # while the person sits
             appointment.gathered.wait()
             if appointment.sitting.refusal is not None:
                 raise EnrolmentError(appointment.sitting.refusal)
             job.state = job.state.model_copy(update={"state": "storing", "scans": SCANS})
-            with self._storing, Gallery(config=self._desk.config) as gallery:
+            with self._storing:
                 options = wanted.model_dump(exclude={"name", "sensor"})
                 person = gallery.enroll_all(wanted.name, appointment.sitting.crops, **options)
-            self._desk.await_person(person)
+            self._desk.catch_up(person.change)
             ending = {"state": "enrolled", "person_id": person.id}
         except Exception as error:  # the caller is waiting to be told, whatever it was
             ending = {"state": "refused", "reason": explain(error)}

@@ -14,6 +14,7 @@ from depthgate_daemon.web.tokens import Tokens
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 1 << 16
+CARD_ROUTE = "POST", "/api/verifications"
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -54,7 +55,9 @@ class Guard:
         role = scope["role"] = self._tokens.role_of(token.strip()) if scheme.lower() == "bearer" else None
         if role is None:
             return problem(401, "send a token from `depthgate token`, as Authorization: Bearer TOKEN")
-        if role != "admin" and not reads:
+        if role == "card-reader" and (scope["method"], scope["path"]) != CARD_ROUTE:
+            return problem(403, "a card reader can only request a verification")
+        if role == "viewer" and not reads:
             return problem(403, "a viewer cannot change anything")
         if "transfer-encoding" in headers:
             return problem(411, "send the body with a Content-Length")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from depthgate_daemon.config import Config, HttpConfig
 from depthgate_daemon.errors import DaemonError
+from depthgate_daemon.lasting import lasting
 from depthgate_daemon.supervision.desk import Desk
 from depthgate_daemon.web.tokens import Tokens
 
@@ -58,13 +59,15 @@ class _Server(threading.Thread):
         while not poller.poll(100):
             if self._stopping:
                 return
-        import uvicorn
+        with lasting():
+            import uvicorn
 
-        from depthgate_daemon.web.app import make_app
+            from depthgate_daemon.web.app import make_app
 
+            app = make_app(self._desk, Tokens(self._desk.config))
         http = self._desk.config.http
         settings = uvicorn.Config(
-            make_app(self._desk, Tokens(self._desk.config)),
+            app,
             ssl_certfile=http.tls_cert,
             ssl_keyfile=http.tls_key,
             log_config=None,

@@ -1,17 +1,17 @@
-"""The two tokens that open the HTTP API, in a file that only its owner can read."""
+"""The tokens that open the HTTP API, in a file that only its owner can read."""
 
 import json
 import secrets
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from depthgate_daemon.config import Config
 from depthgate_daemon.errors import DaemonError
 from depthgate_daemon.private_files import private_file
 
-Role = Literal["viewer", "admin"]
-ROLES: tuple[Role, ...] = ("viewer", "admin")
+Role = Literal["viewer", "admin", "card-reader"]
+ROLES: tuple[Role, ...] = get_args(Role)
 VERSION = 1
 SHORTEST = 32
 

@@ -9,16 +9,24 @@ import numpy as np
 from depthgate.arrays import Array, Arrays
 from depthgate_daemon.errors import WireError
 
-DTYPES = frozenset({"|b1", "|u1", "|i1", "<u2", "<i2", "<u4", "<i4", "<u8", "<i8", "<f2", "<f4", "<f8"})
+_NAMES = ("|b1", "|u1", "|i1", "<u2", "<i2", "<u4", "<i4", "<u8", "<i8", "<f2", "<f4", "<f8")
+DTYPES = {name: np.dtype(name) for name in _NAMES}
+LARGE_BYTES = 1 << 17
 
 
 def array_from(dtype: str, shape: Sequence[int], data: bytes | memoryview) -> Array:
-    """A copy, so that it is aligned and writable: Numba would compile everything again for a read-only array."""
-    if dtype not in DTYPES:
+    """Aligned and writable, by a copy if need be: Numba would compile everything again for any other array."""
+    if (kind := DTYPES.get(dtype)) is None:
         raise WireError(f"an array's type must be a little-endian number, not {dtype!r}")
-    if math.prod(shape) * np.dtype(dtype).itemsize != len(data):
+    if math.prod(shape) * kind.itemsize != len(data):
         raise WireError(f"{len(data)} bytes are not an array of {dtype} with shape {list(shape)}")
-    return np.frombuffer(data, dtype).reshape(shape).copy()
+    array = np.ndarray(shape, kind, data)
+    return array if len(data) >= LARGE_BYTES and array.flags.behaved else array.copy()
+
+
+def bytes_of(array: Array) -> bytes | memoryview:
+    """A large array is lent, not copied, so it must not change until it has been sent."""
+    return array.data.cast("B") if array.nbytes >= LARGE_BYTES and array.flags.c_contiguous else array.tobytes()
 
 
 def pack_arrays(arrays: Arrays) -> bytes:

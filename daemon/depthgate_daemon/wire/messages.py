@@ -10,9 +10,9 @@ from depthgate.arrays import Arrays
 from depthgate.frame import MAX_PIXELS
 from depthgate.recogniser import Stage
 from depthgate.results import Result
-from depthgate_daemon.config import SENSOR_NAME, ZoneConfig
+from depthgate_daemon.config import SensorName, ZoneConfig
 from depthgate_daemon.errors import WireError
-from depthgate_daemon.wire.arrays import array_from
+from depthgate_daemon.wire.arrays import array_from, bytes_of
 
 VERSION = 1
 MAX_HEADER_BYTES = 1 << 20
@@ -37,7 +37,7 @@ class SensorHello(Body):
     """Sent to join, and again each second while there is no credit."""
 
     type: Literal["sensor_hello"] = "sensor_hello"
-    name: str = Field(pattern=SENSOR_NAME)
+    name: SensorName
     kind: Literal["camera", "paced", "ordered"]
     zone: ZoneConfig = ZoneConfig()
     instance: str | None = None
@@ -196,12 +196,12 @@ class _Header(Body):
 _HEADER = TypeAdapter(_Header)
 
 
-def encode(body: Message, arrays: Arrays | None = None) -> list[bytes]:
+def encode(body: Message, arrays: Arrays | None = None) -> list[bytes | memoryview]:
     arrays = arrays or {}
     listed = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
     # A file's name need not be valid text, and must still arrive as it was.
     header = msgpack.packb({"v": VERSION, "body": body.model_dump(), "arrays": listed}, unicode_errors="surrogatepass")
-    return [header, *(array.tobytes() for array in arrays.values())]
+    return [header, *map(bytes_of, arrays.values())]
 
 
 def decode(parts: Sequence[bytes | memoryview]) -> tuple[Message, Arrays]:

@@ -3,8 +3,10 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
+from socket import socketpair
 from typing import Self
 
 import zmq
@@ -90,6 +92,9 @@ class Ports:
 
     def __enter__(self) -> Self:
         self._context, self._poller = zmq.Context(), zmq.Poller()
+        self._bell, self._ringing = socketpair()
+        self._bell.setblocking(False)
+        self._poller.register(self._ringing.fileno(), zmq.POLLIN)
         try:
             for role in ROLES:
                 self._ports[role] = port = Port(self._router(role))
@@ -105,13 +110,22 @@ class Ports:
         for socket in self._routers:
             socket.disable_monitor()
         self._context.destroy()
+        self._bell.close()
+        self._ringing.close()
 
     def __getitem__(self, role: Role) -> Port:
         return self._ports[role]
 
     def wait(self, timeout_s: float) -> None:
-        """Until there is something to serve."""
-        self._readable = [socket for socket, _ in self._poller.poll(round(1000 * timeout_s))]
+        """Until there is something to serve, or another thread calls `wake`."""
+        readable = dict(self._poller.poll(round(1000 * timeout_s)))
+        if readable.pop(self._ringing.fileno(), None):
+            self._ringing.recv(4096)
+        self._readable = list(readable)
+
+    def wake(self) -> None:
+        with suppress(OSError):  # it is ringing already, or closed
+            self._bell.send(b"!")
 
     def serve(self, handlers: Mapping[Role, Handler]) -> None:
         """Hand over the waiting messages, and count each that is refused, here or by its handler."""

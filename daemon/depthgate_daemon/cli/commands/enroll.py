@@ -62,8 +62,10 @@ def enroll(
         people = _people_in(dataset, pattern)
     elif dataset is None and name is not None and scans and pattern is None:
         people = {name: scans}
+    elif dataset is None and pattern is not None:
+        raise typer.BadParameter("--pattern goes with --from")
     else:
-        raise typer.BadParameter("give either NAME SCAN... or --from FOLDER|MANIFEST, to which --pattern belongs")
+        raise typer.BadParameter("give either NAME SCAN... or --from FOLDER|MANIFEST")
     if dataset is not None and credential is not None:
         raise typer.BadParameter("--credential is one person's, so it does not go with --from")
 

@@ -27,7 +27,7 @@ def register(app: typer.Typer) -> None:
 
 
 def list_people(gallery: GalleryLocation = None, config: ConfigFile = None, as_json: Json = False) -> None:
-    """List the enrolled people."""
+    """List the enrolled people: name, credential, scans, day of enrolment and id."""
     from depthgate_daemon.config import load_config
 
     location = load_config(config, gallery=gallery).location
@@ -42,7 +42,8 @@ def list_people(gallery: GalleryLocation = None, config: ConfigFile = None, as_j
     else:
         width = max((len(person.name) for person in people), default=0)
         for person in people:
-            facts = f"{person.scans:>4} scans  {person.enrolled_at[:10]}  {person.id}"
+            scans = f"{person.scans:>4} {'scan ' if person.scans == 1 else 'scans'}"
+            facts = f"{person.credential:<12}  {scans}  {person.enrolled_at[:10]}  {person.id}"
             output.say(f"{person.name:<{width}}  {facts}{'  expired' * person.expired}")
         output.note(f"{len(people):,} enrolled in {location}")
 

@@ -1,5 +1,7 @@
 """`depthgate run`."""
 
+import os
+import shlex
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -11,7 +13,9 @@ from depthgate.errors import InputError
 from depthgate_daemon.cli import options, output
 from depthgate_daemon.cli.showing import show
 from depthgate_daemon.cli.signals import exit_quietly, on_stop
+from depthgate_daemon.lasting import lasting
 from depthgate_daemon.logs import log_to_stderr
+from depthgate_daemon.threads import ONE_THREAD
 
 if TYPE_CHECKING:
     from depthgate_daemon.config import Config
@@ -61,8 +65,10 @@ def run(
       depthgate run --replay scans/ --json --exit-when-done
     """
     on_stop(partial(exit_quietly, INTERRUPTED if exit_when_done else 0))
-    from depthgate_daemon.config import load_config
-    from depthgate_daemon.supervision.daemon import Daemon
+    os.environ.update(ONE_THREAD)
+    with lasting():
+        from depthgate_daemon.config import load_config
+        from depthgate_daemon.supervision.daemon import Daemon
 
     if not replay and (fps is not None or recorded_speed or loop or topic):
         raise InputError("--fps, --recorded-speed, --loop and --topic go with --replay")
@@ -77,14 +83,18 @@ def run(
         http=None if http_port is None else settings.http.model_dump() | {"enabled": True, "port": http_port},
         wait_for_subscribers=subscribers,
     )
+    chosen = {"--config": config and config.absolute(), "--gallery": gallery and settings.location}
+    same = "".join(f" {option} {shlex.quote(str(value))}" for option, value in chosen.items() if value)
     log = log_to_stderr(settings.log_format)
     if not settings.sensors:
         log.info("no sensor is configured: waiting for `depthgate sensor`; or use --replay or --config")
     if not settings.location.exists():
-        log.warning("the gallery %s is new and empty; add people with `depthgate enroll`", settings.location)
+        log.warning("the gallery %s is new and empty; add people with `depthgate enroll%s`", settings.location, same)
     consume = (lambda _record: None) if quiet else partial(show, as_json=as_json)
     with Daemon(settings, consume, exit_when_done=exit_when_done) as daemon:
         on_stop(daemon.stop)
+        if daemon.console_url is not None:
+            log.info("console at %s; `depthgate token%s` gives a token to sign in with", daemon.console_url, same)
         done = daemon.run()
     status = 0 if not exit_when_done else daemon.errors > 0 if done else INTERRUPTED
     output.leave(status, unwritten=daemon.unconsumed)

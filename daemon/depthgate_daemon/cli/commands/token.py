@@ -14,6 +14,9 @@ def register(app: typer.Typer) -> None:
 
 def token(
     viewer: Annotated[bool, typer.Option("--viewer", help="The token that can look but change nothing.")] = False,
+    card_reader: Annotated[
+        bool, typer.Option("--card-reader", help="The token that can only request a verification.")
+    ] = False,
     new: Annotated[bool, typer.Option("--new", help="Replace it. The old one stops working at once.")] = False,
     gallery: GalleryLocation = None,
     config: ConfigFile = None,
@@ -23,8 +26,12 @@ def token(
     from depthgate_daemon.config import load_config
     from depthgate_daemon.web.tokens import Role, Tokens
 
-    role: Role = "viewer" if viewer else "admin"
-    secret = Tokens(load_config(config, gallery=gallery)).token(role, new=new)
+    if viewer and card_reader:
+        raise typer.BadParameter("choose --viewer or --card-reader, not both")
+    role: Role = "viewer" if viewer else "card-reader" if card_reader else "admin"
+    settings = load_config(config, gallery=gallery)
+    secret = Tokens(settings).token(role, new=new)
+    output.note(f"the {role} token of the daemon whose gallery is {settings.location}")
     if as_json:
         output.emit({"type": "token", "role": role, "token": secret})
     else:

@@ -27,11 +27,7 @@ async function checkHealth() {
   let troubles;
   try {
     status = await get("status");
-    troubles = [
-      ...status.troubles,
-      ...status.sensors.filter((sensor) => !sensor.up).map((sensor) => `${sensor.name} is down`),
-      ...status.outputs.filter((output) => output.trouble).map((output) => `${output.name} is failing`),
-    ];
+    troubles = status.troubles;
     $("#console").className = $("#role").textContent = status.role;
     page.update?.(status);
   } catch {

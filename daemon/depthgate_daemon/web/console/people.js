@@ -1,23 +1,23 @@
-import { get, request } from "./api.js";
+import { request } from "./api.js";
 import { $, el, emptyRow, notice, pill, row } from "./parts.js";
 
 const SHOWN = 200;
-let people = [];
+let latest = 0, typing;
 
 const day = (time) => (time ? new Date(time).toLocaleDateString("sv") : ""); // Swedish dates are YYYY-MM-DD
 
-export async function open() {
-  people = await get("people").catch((error) => notice(error) ?? []);
-  show();
-}
+export const open = () => load().catch(notice);
 
-function show() {
-  const part = $("#people-search").value.trim().toLowerCase();
-  const found = people.filter((person) => `${person.person}\n${person.credential}`.toLowerCase().includes(part));
-  const rows = found.slice(0, SHOWN).map(personRow);
-  if (!found.length) rows.push(emptyRow(people.length ? "Nobody fits that search." : "Nobody is enrolled yet."));
-  if (found.length > SHOWN) rows.push(emptyRow(`Search to see the other ${found.length - SHOWN}.`));
-  $("#people-count").textContent = people.length.toLocaleString();
+async function load() {
+  const mine = ++latest;
+  const search = $("#people-search").value.trim();
+  const response = await request(`people?${new URLSearchParams({ search, limit: SHOWN })}`);
+  const rows = (await response.json()).map(personRow);
+  if (mine !== latest) return;
+  const found = Number(response.headers.get("X-Total-Count"));
+  if (!found) rows.push(emptyRow(search ? "Nobody fits that search." : "Nobody is enrolled yet."));
+  if (found > SHOWN) rows.push(emptyRow(`Search to see the other ${(found - SHOWN).toLocaleString()}.`));
+  $("#people-count").textContent = found.toLocaleString();
   $("#people-rows").replaceChildren(...rows);
 }
 
@@ -70,4 +70,7 @@ function ask(dialog, act) {
   dialog.showModal();
 }
 
-$("#people-search").oninput = show;
+$("#people-search").oninput = () => {
+  clearTimeout(typing);
+  typing = setTimeout(open, 200);
+};

@@ -13,6 +13,7 @@ def upgrade() -> None:
         Column("id", Integer, primary_key=True, autoincrement=False),
         Column("tag_key", LargeBinary, nullable=False),
         Column("change", BigInteger, nullable=False),
+        Column("checksum", BigInteger, nullable=False),
     )
     op.create_table(
         "people",
@@ -22,6 +23,7 @@ def upgrade() -> None:
         Column("key", LargeBinary, nullable=False),
         Column("details", LargeBinary, nullable=False),
         Column("change", BigInteger, nullable=False, index=True),
+        Column("outline", LargeBinary),
     )
     op.create_table(
         "scans",

@@ -1,0 +1,110 @@
+"""A person to and from the values in their rows. Nothing about them is stored in the clear."""
+
+import hmac
+import zlib
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgpack
+from sqlalchemy import Table
+
+from depthgate.frame import Frame
+from depthgate.stages import Method
+from depthgate_daemon.errors import GalleryError
+from depthgate_daemon.gallery.keys import Key
+from depthgate_daemon.gallery.master import Master, key_place
+from depthgate_daemon.gallery.people import Person, comparable_name
+from depthgate_daemon.gallery.schema import people, scans, templates
+from depthgate_daemon.wire.arrays import pack_arrays, unpack_arrays
+
+Values = dict[str, Any]
+
+
+class Stored(NamedTuple):
+    id: str
+    change: int
+    person: Person | None = None
+    """None if their row is damaged, or there is an outline instead."""
+    template: bytes | None = None
+    """Packed. None if there is no sound one for this version of the method."""
+    outline: bytes | None = None
+    """Those arrays of the template that the matcher's `searched` names, packed."""
+
+
+class Seals:
+    """Under the master key as it was when `master` was last asked for it."""
+
+    def __init__(self, master: Master) -> None:
+        self._master = master
+
+    def tag(self, name: str) -> bytes:
+        return hmac.digest(self._master.tag_key, comparable_name(name).encode(), "sha256")
+
+    def key(self, person_id: str, sealed: bytes) -> Key:
+        return Key(self._master.open(sealed, key_place(person_id)))
+
+    def rows(
+        self, master_key: Key, person: Person, crops: list[bytes], method: Method, template: bytes
+    ) -> dict[Table, list[Values]]:
+        key = Key()  # a new key each time, which makes replaced scans unreadable too
+        own = {"id": person.id, "key": master_key.seal(key.secret, key_place(person.id))}
+        sealed = (key.seal(crop, f"scan of {person.id}") for crop in crops)
+        return {
+            people: [own | self.details(person, key) | {"outline": sealed_outline(person.id, key, method, template)}],
+            scans: [{"person_id": person.id, "number": number, "crop": crop} for number, crop in enumerate(sealed)],
+            templates: [template_row(person.id, key, method, template)],
+        }
+
+    def details(self, person: Person, key: Key) -> Values:
+        details = {field: value for field, value in vars(person).items() if field not in ("id", "change")}
+        tags = {"name_tag": self.tag(person.name), "credential_tag": self.tag(person.credential)}
+        return tags | {"change": person.change, "details": key.seal(msgpack.packb(details), f"details of {person.id}")}
+
+    def person(self, row: Any, key: Key | None = None) -> Person:
+        details = (key or self.key(row.id, row.key)).open(row.details, f"details of {row.id}")
+        return Person(id=row.id, change=row.change, **msgpack.unpackb(details))
+
+    def crop(self, row: Any) -> tuple[bytes, Frame]:
+        digest, crop = msgpack.unpackb(self.key(row.id, row.key).open(row.crop, f"scan of {row.id}"))
+        return digest, Frame.from_arrays(unpack_arrays(zlib.decompress(crop)))
+
+    def whole(self, row: Any, method: Method) -> Stored:
+        person = template = None
+        with suppress(GalleryError):
+            person = self.person(row, key := self.key(row.id, row.key))
+            template = row.template and key.open(row.template, _place("template", row.id, method))
+        return Stored(row.id, row.change, person, template)
+
+    def outlined(self, row: Any, method: Method) -> Stored | None:
+        """None if their outline is another method's, or damaged."""
+        person_id, change, key, outline = row
+        try:
+            opened = self.key(person_id, key).open(outline or b"", _place("outline", person_id, method))
+        except GalleryError:
+            return None
+        return Stored(person_id, change, None, None, opened)
+
+
+def searched(method: Method) -> Collection[str]:
+    return getattr(method.matcher, "searched", ())
+
+
+def pack_crops(crops: Mapping[bytes, Frame]) -> list[bytes]:
+    return [msgpack.packb((digest, zlib.compress(pack_arrays(crop.to_arrays()), 1))) for digest, crop in crops.items()]
+
+
+def template_row(person_id: str, key: Key, method: Method, template: bytes) -> Values:
+    sealed = key.seal(template, _place("template", person_id, method))
+    return {"person_id": person_id, "method": method.name, "version": method.version, "template": sealed}
+
+
+def sealed_outline(person_id: str, key: Key, method: Method, template: bytes) -> bytes | None:
+    if not (names := searched(method)):
+        return None
+    arrays = unpack_arrays(template)
+    return key.seal(pack_arrays({name: arrays[name] for name in names}), _place("outline", person_id, method))
+
+
+def _place(kind: str, person_id: str, method: Method) -> str:
+    return f"{kind} of {person_id} for {method.name} {method.version}"

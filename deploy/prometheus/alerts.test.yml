@@ -32,6 +32,10 @@ tests:
     input_series:
       - series: depthgate_sensor_up{instance="gate",sensor="door"}
         values: 1x20 0x30
+      - series: depthgate_sensor_up{instance="gate",sensor="frozen"}
+        values: 1x50
+      - series: depthgate_frames_in_total{instance="gate",sensor="frozen"}
+        values: 0+900x20 18005+5x29
     alert_rule_test:
       - {alertname: DepthgateSensorDown, eval_time: 20m, exp_alerts: []}
       - alertname: DepthgateSensorDown
@@ -40,6 +44,10 @@ tests:
           - exp_labels: {severity: critical, instance: gate, sensor: door}
             exp_annotations:
               summary: Sensor door delivers no frames
+              runbook: docs/runbook.md#depthgatesensordown
+          - exp_labels: {severity: critical, instance: gate, sensor: frozen}
+            exp_annotations:
+              summary: Sensor frozen delivers no frames
               runbook: docs/runbook.md#depthgatesensordown
   - interval: 1m
     input_series:

@@ -16,7 +16,8 @@ groups:
           summary: A stage has no worker, so nobody is recognised
           runbook: docs/runbook.md#depthgatenoworker
       - alert: DepthgateSensorDown
-        expr: depthgate_sensor_up == 0
+        # A frozen camera gives one frame at each restart, so sensor_up alone would keep resetting the alert.
+        expr: depthgate_sensor_up == 0 or rate(depthgate_frames_in_total[3m]) < 0.3
         for: 2m
         labels: {severity: critical}
         annotations:

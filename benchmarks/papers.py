@@ -73,7 +73,7 @@ def memory() -> None:
     """As many scans as FRGC v2 has, in one process. Each person's few simulated files are listed again as copies."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        list(write_dataset(simulate(load_heads(), Plan(FRGC_PEOPLE, 0, seed=6)), folder / "made", "png"))
+        list(write_dataset(load_heads(), Plan(FRGC_PEOPLE, 0, seed=6), folder / "made", "png"))
         entries, rows = open_dataset(folder / "made").entries, ["file,person"]
         for number in range(FRGC_SCANS):
             entry = entries[number % len(entries)]

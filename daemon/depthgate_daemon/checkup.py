@@ -52,7 +52,7 @@ def check_install(config: Config) -> Iterator[Finding]:
             import_module(module)
         except (ImportError, OSError) as error:
             fix = OPEN3D_NEEDS if module == "open3d" and ".so" in str(error) else "install depthgate again"
-            essential = module != "open3d" or config.method in ("thesis", "parts")
+            essential = module != "open3d" or config.method.partition(":")[0] in ("thesis", "parts")
             yield Finding(module, "error" if essential else "warning", f"{error}; needed for {purpose}", fix)
         else:
             yield Finding(module.partition(".")[0], "ok", f"for {purpose}")

@@ -62,8 +62,9 @@ def test_a_simulated_dataset_reads_back_with_its_truth(tmp_path, recogniser, kin
         assert [e.path for e in database.gallery()] == [e.path for e in open_dataset(tmp_path).gallery()]
 
 
-def test_simulate_is_seeded_and_overwrites_nothing(people, tmp_path):
-    run("simulate", tmp_path, *SMALL)
+def test_simulate_gives_the_same_files_on_two_processes_and_overwrites_nothing(people, tmp_path):
+    command = [sys.executable, "-m", "depthgate_daemon", "simulate", tmp_path, *map(str, SMALL), "--jobs", "2"]
+    subprocess.run(command, check=True)
     files = [path.relative_to(people) for path in people.rglob("*.*")]
     assert len(files) == 14 and all((people / f).read_bytes() == (tmp_path / f).read_bytes() for f in files)
     with pytest.raises(InputError, match="not empty"):

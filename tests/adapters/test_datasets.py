@@ -10,7 +10,7 @@ from adapters import scan_bytes
 from depthgate.errors import InputError
 from depthgate.geometry.rigid import transform
 from depthgate_adapters.datasets import find_scans, open_dataset
-from depthgate_adapters.datasets.frgc_masks import GENUINE, IMPOSTOR, roc_masks
+from depthgate_adapters.datasets.frgc_masks import roc_masks
 from depthgate_adapters.datasets.truth import parse_lm2, parse_lm3
 
 COLOUR = scan_bytes.picture(np.zeros((120, 150, 3), np.uint8))
@@ -127,7 +127,7 @@ def test_frgc_masks_in_the_order_of_the_signature_set(save, tmp_path):
     save("BEE_DIST/linux/FRGC/FRGC2.0/Experiment3/output/maskIII.mtx", data)
     found = roc_masks(open_dataset(tmp_path / "nd1"))
     assert [entry.path.name for entry in found.entries] == [f"{stem}.abs.gz" for stem in order]
-    assert found.masks["III"].tolist() == [[0, IMPOSTOR, GENUINE], [0, 0, 0], [0, 0, 0]]
+    assert found.masks["III"].tolist() == [[0, 0x7F, 0xFF], [0, 0, 0], [0, 0, 0]]
 
 
 def test_umb_and_a_pattern_that_overrides_it(save, tmp_path):

@@ -11,7 +11,7 @@ from pyeer.cmc_stats import get_cmc_curve, load_scores_from_file
 from pyeer.eer_stats import calculate_roc, get_eer_values
 from typer.testing import CliRunner
 
-from depthgate.simulation.dataset import Plan, simulate
+from depthgate.simulation.dataset import Plan
 from depthgate.simulation.heads import load_heads
 from depthgate_adapters.datasets.writing import write_dataset
 from depthgate_daemon.cli.main import build_app
@@ -39,11 +39,7 @@ def column(path):
 @pytest.fixture(scope="module")
 def scans(tmp_path_factory):
     folder = tmp_path_factory.mktemp("evaluation") / "scans"
-    list(
-        write_dataset(
-            simulate(load_heads(), Plan(6, 4, sensors=("stereo",), occluded_share=0.8, seed=31)), folder, "png"
-        )
-    )
+    list(write_dataset(load_heads(), Plan(6, 4, sensors=("stereo",), occluded_share=0.8, seed=31), folder, "png"))
     return folder
 
 

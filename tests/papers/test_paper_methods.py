@@ -157,7 +157,7 @@ def test_a_plug_in_matcher_rides_on_a_methods_registration(tmp_path, monkeypatch
     monkeypatch.syspath_prepend(tmp_path)
     recogniser = gate("thesis:occlusion=gmm,matcher=plain")
     assert type(recogniser.method.matcher).__name__ == "Plain"
-    assert recogniser.method.version.endswith("+plain-1")
+    assert recogniser.method.version.endswith("+matcher-plain-1")
     assert recogniser.identify(scan(3, 1).frame).candidates[0].person == "sim-3"
 
 

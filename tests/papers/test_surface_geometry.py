@@ -7,8 +7,8 @@ from depthgate.frame import Camera, Frame
 from depthgate.geometry.cleaning import clean, fill_holes
 from depthgate.geometry.curvature import Curvature, weighted_shape_index
 from depthgate.geometry.gappy import GappyPca
-from depthgate.geometry.grid import OUTLINE, REFERENCE_LANDMARKS_MM
-from depthgate.geometry.patches import ADAPTIVE_CELLS, ADAPTIVE_MODELS, LANDMARK_PATCHES, PATCHES, REGIONS
+from depthgate.geometry.grid import REFERENCE_LANDMARKS_MM
+from depthgate.geometry.patches import ADAPTIVE_CELLS, ADAPTIVE_MODELS, LANDMARK_PATCHES, REGIONS
 from depthgate.geometry.range_image import FACE
 from depthgate.geometry.rigid import compose, rotation, transform
 from depthgate.registration.adaptive import NO_MODEL, select_model
@@ -97,7 +97,6 @@ def test_procrustes_removes_pose_and_the_spline_meets_its_landmarks():
 
 
 def test_the_layouts_have_the_thesis_counts_and_are_symmetrical():
-    assert len(np.unique(PATCHES[OUTLINE])) == 24
     for masks, count in ((REGIONS, 40), (ADAPTIVE_CELLS, 17)):
         assert len({mask.tobytes() for mask in masks}) == count
         assert {mask.tobytes() for mask in masks} == {mask[:, ::-1].tobytes() for mask in masks}

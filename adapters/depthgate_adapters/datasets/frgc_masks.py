@@ -13,7 +13,6 @@ from depthgate_adapters.datasets.entries import Dataset, Entry
 from depthgate_adapters.files import naming, read_bytes
 from depthgate_adapters.formats.suffixes import stem_of
 
-GENUINE, IMPOSTOR = 0xFF, 0x7F
 TARGET_LIST = "FRGC_Exp_2.0.3_Target.xml"
 _SIZE_LINE = re.compile(rb"^MB ([0-9]{1,9}) ([0-9]{1,9}) (?:xV4\x12|\x124Vx)\r?\n", re.MULTILINE)
 
@@ -23,7 +22,7 @@ class RocMasks:
     entries: list[Entry]
     """In the order of the masks' rows and columns."""
     masks: dict[str, Array]
-    """By name (I, II, III), queries x targets: GENUINE, IMPOSTOR, or 0 for a pair that is not used."""
+    """By name (I, II, III), queries x targets: 0xFF for a genuine pair, 0x7F for an impostor, 0 if unused."""
 
 
 def roc_masks(dataset: Dataset) -> RocMasks | None:

@@ -3,11 +3,13 @@
 import csv
 import gzip
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, starmap
 from pathlib import Path
+from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -17,6 +19,8 @@ from depthgate.frame import Camera
 from depthgate.geometry.rigid import compose, invert, transform
 from depthgate.geometry.views import GRID_BREAK, mesh_of_grid
 from depthgate.scan import Scan
+from depthgate.simulation.dataset import Plan, simulate_person
+from depthgate.simulation.people import Population
 from depthgate.simulation.scene import facing_camera
 from depthgate.simulation.sensors import SENSORS
 from depthgate_adapters.datasets import MANIFEST
@@ -34,10 +38,13 @@ FORMATS = ("png", "bnt", "abs", "umb", "wrl", "ply")
 COLUMNS = ("file", "person", "role", "condition", "occluded", "landmarks", "mask", "nose_u", "nose_v")
 BACKGROUND_MM = 200.0
 """Scanners' software removes whatever is this far behind the face."""
+Row = dict[str, str]
+Spread = Callable[[Callable[..., list[Row]], Iterable[Sequence[Any]]], Iterable[list[Row]]]
+"""Like `itertools.starmap`, perhaps over several processes."""
 
 
-def write_dataset(scans: Iterable[Scan], folder: Path, kind: str, one_sensor: bool = True) -> Iterator[Path]:
-    """Yields each scan's file once it is written. The manifest lists what has been written at any moment."""
+def write_dataset(heads: Population, plan: Plan, folder: Path, kind: str, spread: Spread = starmap) -> Iterator[Path]:
+    """Yields each scan's file once its person's are written. The manifest lists those at any moment."""
     if kind not in FORMATS:
         raise InputError(f"there is no format {kind!r}; choose from {', '.join(FORMATS)}")
     with naming(folder):
@@ -47,12 +54,19 @@ def write_dataset(scans: Iterable[Scan], folder: Path, kind: str, one_sensor: bo
         with (folder / MANIFEST).open("w", newline="", encoding="utf-8", buffering=1) as file:
             manifest = csv.DictWriter(file, COLUMNS, lineterminator="\n")
             manifest.writeheader()
-            taken: Counter[str] = Counter()
-            for serial, scan in enumerate(scans, 1):
-                number, taken[scan.person] = taken[scan.person], taken[scan.person] + 1
-                name = _name(scan, kind, len(taken), number, serial, one_sensor)
-                manifest.writerow(_write(scan, folder, name, kind, one_sensor))
-                yield folder / name
+            calls = ((heads, plan, person, folder.absolute(), kind) for person in range(plan.people))
+            for row in chain.from_iterable(spread(_write_person, calls)):
+                manifest.writerow(row)
+                yield folder / row["file"]
+
+
+def _write_person(heads: Population, plan: Plan, person: int, folder: Path, kind: str) -> list[Row]:
+    one_sensor = len({*plan.sensors, plan.gallery_sensor or plan.sensors[0]}) == 1
+    rows, before = [], person * (plan.gallery + plan.probes)
+    for number, scan in enumerate(simulate_person(heads, plan, person)):
+        name = _name(scan, kind, person + 1, number, before + number + 1, one_sensor)
+        rows.append(_write(scan, folder, name, kind, one_sensor))
+    return rows
 
 
 def _sensor_name(scan: Scan) -> str:
@@ -75,14 +89,14 @@ def _name(scan: Scan, kind: str, person: int, number: int, serial: int, one_sens
     return Path(scan.person, "" if one_sensor or kind != "png" else _sensor_name(scan), f"{number:02d}.{kind}")
 
 
-def _write(scan: Scan, folder: Path, name: Path, kind: str, one_sensor: bool) -> dict[str, str]:
+def _write(scan: Scan, folder: Path, name: Path, kind: str, one_sensor: bool) -> Row:
     path, landmarks, mask = folder / name, *(name.with_name(stem_of(name.name) + s) for s in (".lm3", ".mask.png"))
     path.parent.mkdir(parents=True, exist_ok=True)
     row = {"file": name.as_posix(), "person": scan.person, "role": scan.role, "condition": scan.condition}
     row |= {"occluded": f"{scan.truth.occluded or 0:.3f}", "landmarks": landmarks.as_posix()}
     if kind == "png":
         scan, to_file = _uncropped(scan), np.eye(4)
-        Image.fromarray(scan.frame.depth).save(path, compress_level=1)
+        path.write_bytes(cv2.imencode(".png", scan.frame.depth)[1].tobytes())
         ((folder if one_sensor else path.parent) / camera_file.NAME).write_text(camera_file.camera_text(scan.frame))
         u, v = scan.frame.camera.project(scan.truth.landmarks_mm["nose_tip"])
         row |= {"nose_u": f"{u:.1f}", "nose_v": f"{v:.1f}"}
@@ -92,7 +106,7 @@ def _write(scan: Scan, folder: Path, name: Path, kind: str, one_sensor: bool) ->
     points = {key: transform(to_file, point) for key, point in scan.truth.landmarks_mm.items()}
     (folder / landmarks).write_text(format_lm3(points), newline="")
     if scan.truth.occluder is not None and kind not in ("wrl", "ply"):  # a mesh has no grid for a mask to lie on
-        Image.fromarray(scan.truth.occluder.astype(bool)).save(folder / mask)
+        Image.fromarray(scan.truth.occluder.astype(bool)).save(folder / mask, compress_level=1)
         row["mask"] = mask.as_posix()
     return row
 

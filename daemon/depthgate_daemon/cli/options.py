@@ -15,7 +15,8 @@ ConfigFile = Annotated[
     typer.Option("--config", metavar="FILE", envvar="DEPTHGATE_CONFIG", help="A TOML file of settings."),
 ]
 MethodName = Annotated[
-    str | None, typer.Option("--method", metavar="NAME", help="default, thesis, parts, rcm or a plug-in's name.")
+    str | None,
+    typer.Option("--method", metavar="NAME", help="default, thesis, parts or rcm; default:matcher=NAME for a plug-in."),
 ]
 ModelFile = Annotated[
     Path | None, typer.Option("--model", metavar="FILE", help="A model made by `depthgate train` for that method.")
@@ -44,6 +45,7 @@ HttpPort = Annotated[
     int | None,
     typer.Option("--http-port", metavar="N", help="The console's port; 0 takes any free one. [default: 8478]"),
 ]
+Jobs = Annotated[int | None, typer.Option("--jobs", min=1, max=512, help="Processes. [default: up to one a core]")]
 Fps = Annotated[float | None, typer.Option("--fps", metavar="N", help="Replay as a live camera, at this frame rate.")]
 RecordedSpeed = Annotated[bool, typer.Option("--recorded-speed", help="Replay as a live camera, at its own speed.")]
 Loop = Annotated[bool, typer.Option("--loop", help="Repeat a live replay without end.")]

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -64,9 +64,12 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     remaining = TimeRemainingColumn(elapsed_when_finished=True)
     tasks: dict[str, TaskID] = {}
-    with Progress(*columns, remaining, console=console(stderr=True), redirect_stdout=sys.stdout.isatty()) as bars:
+    bars = Progress(*columns, remaining, console=console(stderr=True), redirect_stdout=sys.stdout.isatty())
+    with ExitStack() as shown:
 
         def report(step: str, done: int, total: int) -> None:
+            if not tasks:
+                shown.enter_context(bars)
             if step not in tasks:
                 tasks[step] = bars.add_task(printable(step), total=None)
             bars.update(tasks[step], completed=done, total=total or None)

@@ -34,7 +34,7 @@ def tables_of(summary: dict[str, Any], kind: str) -> list[Table]:
         [label, _share(summary[key]), _range(summary.get(_INTERVALS.get(key, "")))] for key, label in LABELS.items()
     ]
     rows += [[f"Verified at 0.1% FAR, {name}", _share(rate), ""] for name, rate in summary["vr_by_pair_set"].items()]
-    rows += [[f"Mask {name}", _share(rate), ""] for name, rate in (summary["masks"] or {}).items()]
+    rows += [[f"Mask {name.replace('f1', 'F1')}", _share(rate), ""] for name, rate in (summary["masks"] or {}).items()]
     rows.append(["Failures to acquire", f"{summary['failures_to_acquire']:,} of {summary['probes']:,}", ""])
     rows.append(["Failures to enrol", f"{summary['failures_to_enrol']:,} of {summary['references']:,}", ""])
     if rule := summary["decisions"]:

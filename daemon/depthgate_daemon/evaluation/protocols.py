@@ -48,7 +48,10 @@ class Protocol:
 def choose_protocol(dataset: Dataset, name: str = DEFAULT) -> Protocol:
     subsets = SUBSETS.get(dataset.kind, {})
     if name not in (known := [DEFAULT, ALL_AGAINST_ALL, *subsets]):
-        raise InputError(f"this dataset ({dataset.kind}) has no protocol {name!r}; choose from {', '.join(known)}")
+        owner = next((kind for kind, protocols in SUBSETS.items() if name in protocols), None)
+        hint = f". It needs a folder with {owner} file names and no manifest.csv of its own" if owner else ""
+        choices = ", ".join(known)
+        raise InputError(f"this dataset ({dataset.kind}) has no protocol {name!r}; choose from {choices}{hint}")
     if name == ALL_AGAINST_ALL:
         masks = roc_masks(dataset)
         scans = [entry for entry in dataset.entries if entry.role != "train"] if masks is None else masks.entries

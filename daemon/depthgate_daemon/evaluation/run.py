@@ -1,7 +1,9 @@
 """One evaluation: observe every scan, enrol, score. Each step's results are cached as they arrive."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from depthgate.errors import InputError
 from depthgate.evaluation.observation import Help, Observation, observe
 from depthgate.evaluation.results import Results
 from depthgate.evaluation.trials import References, score_probes, template_of
+from depthgate.matching.plugins import host_version
 from depthgate.methods import Progress
 from depthgate.stages import Face
 from depthgate_adapters.datasets import Entry
@@ -36,11 +39,25 @@ def _score(method: MethodRef, references: References, probes: Sequence[tuple[str
     return score_probes(method.load().matcher, references, probes)
 
 
+def _stamps(files: Iterable[Path | None]) -> list[object]:
+    present = (file.absolute() for file in files if file and file.is_file())
+    return [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in present]
+
+
+def _plugin_stamps(*stages: object) -> list[object]:
+    """Of the plug-ins' files: whoever is working on one runs it again without changing its version."""
+    files: list[Path] = []
+    for name in sorted({type(stage).__module__.partition(".")[0] for stage in stages} - {"depthgate"}):
+        module = sys.modules.get(name)
+        files += [file for folder in getattr(module, "__path__", ()) for file in sorted(Path(folder).rglob("*"))]
+        files.append(Path(getattr(module, "__file__", None) or ""))
+    return _stamps(file for file in files if "__pycache__" not in file.parts)
+
+
 def _fingerprint(entry: Entry) -> list[object]:
     """Changes when the scan, its labels or its camera do."""
     cameras = [folder / "camera.json" for folder in entry.path.absolute().parents]
-    files = [file for file in (entry.path, entry.landmarks, entry.mask, *cameras) if file and file.is_file()]
-    stamps = [(str(file.absolute()), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
+    stamps = _stamps((entry.path, entry.landmarks, entry.mask, *cameras))
     return [str(entry.path.absolute()), entry.nose_px, entry.occluded, stamps]
 
 
@@ -64,11 +81,13 @@ class Evaluator:
         ):
             if wanted and not any(getattr(entry, label) for entry in entries):
                 raise InputError(f"this dataset has no true {kind}")
-        keys = {entry: digest(self.method.version, self.given, _fingerprint(entry)) for entry in entries}
+        method = self.method.load()
+        observer = digest(host_version(method.version), _plugin_stamps(method.registration, method.occlusion))
+        keys = {entry: digest(observer, self.given, _fingerprint(entry)) for entry in entries}
         seen, reused = self._observations(keys)
-        matcher, templates = self.method.load().matcher, []
+        templates = []
         for scans in protocol.references:
-            templates.append(template_of(matcher, (seen[entry].face for entry in scans)))
+            templates.append(template_of(method.matcher, (seen[entry].face for entry in scans)))
             self.progress("enrolling", len(templates), len(protocol.references))
         references = References([scans[0].person for scans in protocol.references], templates)
         trials = self._trials(protocol, references, seen, keys)
@@ -86,7 +105,7 @@ class Evaluator:
         subsets = {name: results.verification(pairs) for name, pairs in protocol.pair_sets.items()}
         summary = {
             "type": "evaluation",
-            "method": self.method.load().name,
+            "method": method.name,
             "method_version": self.method.version,
             "protocol": protocol.name,
             "true_landmarks": self.given.landmarks,
@@ -123,7 +142,9 @@ class Evaluator:
         order = sorted(range(len(protocol.probes)), key=lambda row: protocol.probes[row].person)
         size = max(PROBES_PER_TASK, len(references.people) // 16)  # every task is sent all the templates
         batches = [[protocol.probes[row] for row in order[at : at + size]] for at in range(0, len(order), size)]
-        gallery = digest(self.method.load().name, [names(scans) for scans in protocol.references])
+        method = self.method.load()
+        scorer = method.name, method.version, _plugin_stamps(method.matcher)
+        gallery = digest(scorer, [names(scans) for scans in protocol.references])
         batch_keys = [digest(gallery, names(batch)) for batch in batches]
         kept = [self.cache.get(key) for key in batch_keys]
         missing = (batch for batch, part in zip(batches, kept, strict=True) if part is None)

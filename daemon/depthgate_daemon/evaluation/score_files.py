@@ -40,20 +40,22 @@ def write_probes(evaluation: Evaluation, out: Path) -> None:
 
 def write_scores(evaluation: Evaluation, out: Path) -> None:
     results, ids = evaluation.results, _person_ids(evaluation)
-    references = np.array([ids[name] for name in results.reference_people])
+    references = np.array([ids[name] for name in results.reference_people], object)
     with ExitStack() as stack:
         genuine, impostor, bob, cmc, true_pairs = (stack.enter_context(writing(out / name)) for name in NAMES)
         for row, (scores, same) in enumerate(zip(results.trials["scores"], results.same, strict=True)):
             probe, person = f"s{row + 1}", ids[results.people[row]]
             kept = np.flatnonzero((scores > -np.inf) | (same & ~np.isnan(scores)))
-            texts = [f"{score:.9g}" for score in np.maximum(scores[kept], FAILED).tolist()]
-            lines = list(zip(references[kept].tolist(), texts, strict=True))
-            genuine.writelines(f"{text}\n" for name, text in lines if name == person)
-            impostor.writelines(f"{text}\n" for name, text in lines if name != person)
-            bob.writelines(f"{name} {person} {probe} {text}\n" for name, text in lines)
+            texts = np.array([f"{score:.9g}\n" for score in np.maximum(scores[kept], FAILED).tolist()], object)
+            names, own = references[kept], same[kept]
+            genuine.write("".join(texts[own]))
+            impostor.write("".join(texts[~own]))
+            bob.write("".join(names + f" {person} {probe} " + texts))
             if results.mated[row]:
                 # Each person's best score. pyeer keeps ties in the file's order, so the right person comes last.
-                best = {references[i]: scores[i] for i in np.argsort(scores, kind="stable") if scores[i] > -np.inf}
+                rising = np.argsort(scores[kept], kind="stable")
+                rising = rising[scores[kept][rising] > -np.inf]
+                best = dict(zip(names[rising], texts[rising], strict=True))
                 ordered = sorted(best, key=lambda name: name == person)
-                cmc.writelines(f"{probe} {name} {best[name]:.9g}\n" for name in ordered)
+                cmc.write("".join([f"{probe} {name} {best[name]}" for name in ordered]))
                 true_pairs.write(f"{probe} {person}\n")

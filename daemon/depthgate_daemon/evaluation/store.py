@@ -12,12 +12,15 @@ from typing import IO, Any
 import numpy as np
 
 from depthgate.arrays import Arrays
+from depthgate.errors import InputError
 
 CACHE_FORMAT = 1
 
 
 def private_folder(path: Path) -> Path:
     """A folder that is already there keeps its permissions."""
+    if path.is_file():
+        raise InputError(f"{path} is a file, and the results need a folder")
     if not path.is_dir():
         path.mkdir(mode=0o700, parents=True)
         (path / ".gitignore").write_text("*\n")

@@ -12,8 +12,7 @@ from depthgate.geometry.grid import GRID_X_MM, GRID_Y_MM, OUTLINE
 _BAND = np.digitize(GRID_Y_MM, (-48, -20, 0, 22, 55))
 """Forehead, eyes, upper nose, lower nose, mouth and chin."""
 _STRIP = np.digitize(GRID_X_MM, (-23, 0, 23))
-PATCHES = np.where(OUTLINE, 4 * _BAND + _STRIP, -1)
-"""24 symmetrical patches."""
+"""With the bands, these cut the face into 24 symmetrical patches."""
 
 
 def _block(top: int, bottom: int, left: int = 0, right: int = 4) -> Array:

@@ -11,6 +11,8 @@ from depthgate.errors import ModelError
 from depthgate.stages import Method
 
 GROUP = "depthgate.matchers"
+REQUIRED = ("version", "needs", "describe", "fuse", "enrol", "index", "score")
+_SEPARATOR = "+matcher-"
 
 
 def plugin_matchers() -> list[str]:
@@ -21,8 +23,16 @@ def with_matcher(method: Method, name: str) -> Method:
     """The method with that plug-in in place of its own matcher."""
     try:
         matcher = entry_points(group=GROUP)[name].load()()
-        version = matcher.version
-    except (ImportError, AttributeError, KeyError) as error:
+    except (ImportError, AttributeError, KeyError, TypeError) as error:
         raise ModelError(f"the plug-in matcher {name!r} cannot be loaded: {error}") from error
+    if missing := [member for member in REQUIRED if not hasattr(matcher, member)]:
+        raise ModelError(f"the plug-in matcher {name!r} lacks {', '.join(missing)}; see depthgate.stages.Matcher")
+    if not isinstance(matcher.needs, set | frozenset):
+        raise ModelError(f"the plug-in matcher {name!r} must give `needs` as a set of layers, such as {{'surface'}}")
     label = f"{method.name}{',' if ':' in method.name else ':'}matcher={name}"
-    return replace(method, name=label, version=f"{method.version}+{name}-{version}", matcher=matcher)
+    return replace(method, name=label, version=f"{method.version}{_SEPARATOR}{name}-{matcher.version}", matcher=matcher)
+
+
+def host_version(version: str) -> str:
+    """A method's version without its plug-in matcher's: that of its registration and mask."""
+    return version.partition(_SEPARATOR)[0]

@@ -42,7 +42,6 @@ def demo(
     from depthgate.simulation.walkup import Checkpoint
     from depthgate_daemon.api import Gallery
     from depthgate_daemon.cli.demo_view import DemoView
-    from depthgate_daemon.compiling import mention_compiling, on_compile
     from depthgate_daemon.config import Config
     from depthgate_daemon.supervision.daemon import Daemon
     from depthgate_daemon.web.tokens import Tokens
@@ -59,18 +58,16 @@ def demo(
             metrics={"port": metrics_port},
             http={"port": 0 if http_port is None and visits is not None else http_port},
         )
-        with Gallery(config=config) as gallery:
-            on_compile(mention_compiling)
-            with output.progress() as report:
-                for number in range(people):
-                    report("Enrolling simulated people", number, people)
-                    gallery.enroll_all(
-                        person_name(number),
-                        checkpoint.enrolment(number, ENROLMENT_SCANS),
-                        allow_duplicate=True,
-                        consent="simulated",
-                    )
-                report("Enrolling simulated people", people, people)
+        with Gallery(config=config) as gallery, output.progress() as report:
+            for number in range(people):
+                report("Enrolling simulated people", number, people)
+                gallery.enroll_all(
+                    person_name(number),
+                    checkpoint.enrolment(number, ENROLMENT_SCANS),
+                    allow_duplicate=True,
+                    consent="simulated",
+                )
+            report("Enrolling simulated people", people, people)
         view = DemoView(checkpoint, as_json)
         daemon = stack.enter_context(Daemon(config, view.add, exit_when_done=visits is not None))
         on_stop(daemon.stop)

@@ -41,10 +41,8 @@ def doctor(
     """
     from depthgate.stages import Zone
     from depthgate_daemon import checkup
-    from depthgate_daemon.compiling import mention_compiling, on_compile
     from depthgate_daemon.config import load_config
 
-    on_compile(mention_compiling)
     settings = load_config(config, gallery=gallery, method=method, model=model)
     sensors = streams.chosen_sensors(settings, name, camera, camera_options, replay, topic)
     broken = _report("install", checkup.check_install(settings), as_json)

@@ -7,9 +7,8 @@ from typing import Annotated
 import typer
 
 from depthgate_daemon.cli import output
-from depthgate_daemon.cli.options import Json, MethodName, ModelFile
+from depthgate_daemon.cli.options import Jobs, Json, MethodName, ModelFile
 
-Jobs = Annotated[int | None, typer.Option("--jobs", min=1, max=512, help="Processes. [default: up to one a core]")]
 Dask = Annotated[str | None, typer.Option("--dask", metavar="ADDRESS|local", help="Run on a Dask cluster.")]
 
 

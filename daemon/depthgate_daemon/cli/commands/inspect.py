@@ -50,6 +50,6 @@ def inspect(
     if face is None:
         output.say("no face found")
     else:
-        angles = ", ".join(f"{name} {facts[f'{name}_deg']:.0f}" for name in ("yaw", "pitch", "roll"))
+        angles = ", ".join(f"{name} {facts[f'{name}_deg']:z.0f}" for name in ("yaw", "pitch", "roll"))
         output.say(f"nose at {facts['nose_mm']} mm; {angles} degrees; {face.occluded:.0%} covered")
     output.say(f"drew {out}")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from depthgate_daemon.cli import output
-from depthgate_daemon.cli.options import Json
+from depthgate_daemon.cli.options import Jobs, Json
 
 LAST_SEED = 999_999
 """Higher seeds give the people whom the packaged models were trained on."""
@@ -51,6 +51,7 @@ def simulate(
         typer.Option(metavar="NAME", help="Faces unlike those trained on: sculpted, cluster or sculpted-cluster."),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=LAST_SEED, help="Another seed gives other people.")] = 0,
+    jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
     """Write a dataset of simulated people, with ground truth.
@@ -66,6 +67,7 @@ def simulate(
     from depthgate.simulation.sites import FROZEN
     from depthgate_adapters.datasets import open_dataset
     from depthgate_adapters.datasets.writing import write_dataset
+    from depthgate_daemon.evaluation.workers import open_pool
 
     if population is not None and (head_model or population not in FROZEN):
         raise typer.BadParameter(f"choose from {', '.join(FROZEN)}, without --head-model", param_hint="--population")
@@ -84,11 +86,9 @@ def simulate(
     )
     if not plan.scans:
         raise typer.BadParameter("each person needs a probe or a gallery scan", param_hint="--probes")
-    one_sensor = len({*plan.sensors, gallery_sensor or plan.sensors[0]}) == 1
     heads = load_heads(head_model) if population is None else FROZEN[population].population
-    files = write_dataset(dataset.simulate(heads, plan), folder, kind, one_sensor)
-    with output.progress() as report:
-        for done, _ in enumerate(files, 1):
+    with open_pool(plan.scans, jobs) as pool, output.progress() as report:
+        for done, _ in enumerate(write_dataset(heads, plan, folder, kind, pool.map), 1):
             report("simulating", done, plan.scans)
     if as_json:
         output.emit({"type": "dataset", "folder": str(folder), "format": kind, "people": people, "scans": plan.scans})

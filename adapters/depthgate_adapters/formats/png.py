@@ -2,6 +2,7 @@
 
 import struct
 import sys
+from typing import Any
 
 import deflate
 import numpy as np
@@ -58,7 +59,7 @@ def _unfilter(lines: Array, pixels: Array) -> None:
         kind, line, above, out = lines[row, 0], lines[row, 1:], pixels[row], pixels[row + 1]
         high = low = corner = 0
         for i in range(len(out)):
-            up = int(above[i])
+            up: Any = np.int64(above[i])
             high = (line[2 * i] + _predicted(kind, high, up >> 8, corner >> 8)) & 255
             low = (line[2 * i + 1] + _predicted(kind, low, up & 255, corner & 255)) & 255
             out[i], corner = high << 8 | low, up

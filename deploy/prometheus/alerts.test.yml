@@ -14,7 +14,7 @@ tests:
           - exp_labels: {severity: critical, instance: gate, job: depthgate}
             exp_annotations:
               summary: The daemon at gate does not answer
-              runbook: docs/runbook.md#depthgatedown
+              runbook: docs/operations.md#depthgatedown
   - interval: 1m
     input_series:
       - series: depthgate_workers{instance="gate",stage="matching"}
@@ -27,7 +27,7 @@ tests:
           - exp_labels: {severity: critical, instance: gate}
             exp_annotations:
               summary: A stage has no worker, so nobody is recognised
-              runbook: docs/runbook.md#depthgatenoworker
+              runbook: docs/operations.md#depthgatenoworker
   - interval: 1m
     input_series:
       - series: depthgate_sensor_up{instance="gate",sensor="door"}
@@ -44,11 +44,11 @@ tests:
           - exp_labels: {severity: critical, instance: gate, sensor: door}
             exp_annotations:
               summary: Sensor door delivers no frames
-              runbook: docs/runbook.md#depthgatesensordown
+              runbook: docs/operations.md#depthgatesensordown
           - exp_labels: {severity: critical, instance: gate, sensor: frozen}
             exp_annotations:
               summary: Sensor frozen delivers no frames
-              runbook: docs/runbook.md#depthgatesensordown
+              runbook: docs/operations.md#depthgatesensordown
   - interval: 1m
     input_series:
       - series: depthgate_gallery_up{instance="gate"}
@@ -61,7 +61,7 @@ tests:
           - exp_labels: {severity: critical, instance: gate}
             exp_annotations:
               summary: The gallery cannot be read, so removals are not picked up
-              runbook: docs/runbook.md#depthgategalleryunreadable
+              runbook: docs/operations.md#depthgategalleryunreadable
   - interval: 1m
     input_series:
       - series: depthgate_event_log_up{instance="gate"}
@@ -74,7 +74,7 @@ tests:
           - exp_labels: {severity: critical, instance: gate}
             exp_annotations:
               summary: The event log cannot be written
-              runbook: docs/runbook.md#depthgateeventlogunwritable
+              runbook: docs/operations.md#depthgateeventlogunwritable
   - interval: 1m
     input_series:
       - series: depthgate_output_up{instance="gate",output="mqtt"}
@@ -87,7 +87,7 @@ tests:
           - exp_labels: {severity: critical, instance: gate, output: mqtt}
             exp_annotations:
               summary: Output mqtt takes no records
-              runbook: docs/runbook.md#depthgateoutputdown
+              runbook: docs/operations.md#depthgateoutputdown
   - interval: 1m
     input_series:
       - series: depthgate_gallery_people_unusable{instance="gate"}
@@ -100,7 +100,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate}
             exp_annotations:
               summary: Some enrolled people cannot be recognised
-              runbook: docs/runbook.md#depthgatepeopleunusable
+              runbook: docs/operations.md#depthgatepeopleunusable
   - interval: 1m
     input_series:
       - series: depthgate_end_to_end_latency_seconds_bucket{instance="gate",sensor="door",le="0.25"}
@@ -117,7 +117,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, sensor: door}
             exp_annotations:
               summary: Results from door are over 250 ms old at p99
-              runbook: docs/runbook.md#depthgateslowresults
+              runbook: docs/operations.md#depthgateslowresults
   - interval: 1m
     input_series:
       - series: depthgate_frames_dropped_total{instance="gate",sensor="door"}
@@ -132,7 +132,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, sensor: door}
             exp_annotations:
               summary: Over 70% of the frames from door are dropped
-              runbook: docs/runbook.md#depthgateoverloaded
+              runbook: docs/operations.md#depthgateoverloaded
   - interval: 1m
     input_series:
       - series: depthgate_frames_failed_total{instance="gate",sensor="door"}
@@ -147,7 +147,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, sensor: door}
             exp_annotations:
               summary: Over 5% of the frames from door end in an error
-              runbook: docs/runbook.md#depthgateframesfailing
+              runbook: docs/operations.md#depthgateframesfailing
   - interval: 1m
     input_series:
       - series: depthgate_restarts_total{instance="gate",role="worker"}
@@ -160,7 +160,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, role: worker}
             exp_annotations:
               summary: A worker keeps being replaced
-              runbook: docs/runbook.md#depthgaterestarting
+              runbook: docs/operations.md#depthgaterestarting
   - interval: 1m
     input_series:
       - series: depthgate_messages_refused_total{instance="gate",socket="sensors"}
@@ -173,7 +173,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, socket: sensors}
             exp_annotations:
               summary: Messages are refused on the sensors socket
-              runbook: docs/runbook.md#depthgatemessagesrefused
+              runbook: docs/operations.md#depthgatemessagesrefused
   - interval: 1m
     input_series:
       - series: depthgate_connections_refused_total{instance="gate",socket="sensors"}
@@ -186,7 +186,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, socket: sensors}
             exp_annotations:
               summary: Connections are refused on the sensors socket
-              runbook: docs/runbook.md#depthgateconnectionsrefused
+              runbook: docs/operations.md#depthgateconnectionsrefused
   - interval: 1m
     input_series:
       - series: depthgate_records_missed_total{instance="gate",reader="subscriber"}
@@ -199,4 +199,4 @@ tests:
           - exp_labels: {severity: warning, instance: gate, reader: subscriber}
             exp_annotations:
               summary: Records were lost to a slow subscriber
-              runbook: docs/runbook.md#depthgaterecordsmissed
+              runbook: docs/operations.md#depthgaterecordsmissed

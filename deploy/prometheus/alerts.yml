@@ -7,14 +7,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The daemon at {{ $labels.instance }} does not answer
-          runbook: docs/runbook.md#depthgatedown
+          runbook: docs/operations.md#depthgatedown
       - alert: DepthgateNoWorker
         expr: min by (instance) (depthgate_workers) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: A stage has no worker, so nobody is recognised
-          runbook: docs/runbook.md#depthgatenoworker
+          runbook: docs/operations.md#depthgatenoworker
       - alert: DepthgateSensorDown
         # A frozen camera gives one frame at each restart, so sensor_up alone would keep resetting the alert.
         expr: depthgate_sensor_up == 0 or rate(depthgate_frames_in_total[3m]) < 0.3
@@ -22,77 +22,77 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Sensor {{ $labels.sensor }} delivers no frames
-          runbook: docs/runbook.md#depthgatesensordown
+          runbook: docs/operations.md#depthgatesensordown
       - alert: DepthgateGalleryUnreadable
         expr: depthgate_gallery_up == 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: The gallery cannot be read, so removals are not picked up
-          runbook: docs/runbook.md#depthgategalleryunreadable
+          runbook: docs/operations.md#depthgategalleryunreadable
       - alert: DepthgateEventLogUnwritable
         expr: depthgate_event_log_up == 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: The event log cannot be written
-          runbook: docs/runbook.md#depthgateeventlogunwritable
+          runbook: docs/operations.md#depthgateeventlogunwritable
       - alert: DepthgateOutputDown
         expr: depthgate_output_up == 0
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: Output {{ $labels.output }} takes no records
-          runbook: docs/runbook.md#depthgateoutputdown
+          runbook: docs/operations.md#depthgateoutputdown
       - alert: DepthgatePeopleUnusable
         expr: depthgate_gallery_people_unusable > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Some enrolled people cannot be recognised
-          runbook: docs/runbook.md#depthgatepeopleunusable
+          runbook: docs/operations.md#depthgatepeopleunusable
       - alert: DepthgateSlowResults
         expr: histogram_quantile(0.99, rate(depthgate_end_to_end_latency_seconds_bucket[5m])) > 0.25
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: Results from {{ $labels.sensor }} are over 250 ms old at p99
-          runbook: docs/runbook.md#depthgateslowresults
+          runbook: docs/operations.md#depthgateslowresults
       - alert: DepthgateOverloaded
         expr: rate(depthgate_frames_dropped_total[5m]) / rate(depthgate_frames_in_total[5m]) > 0.7
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: Over 70% of the frames from {{ $labels.sensor }} are dropped
-          runbook: docs/runbook.md#depthgateoverloaded
+          runbook: docs/operations.md#depthgateoverloaded
       - alert: DepthgateFramesFailing
         expr: rate(depthgate_frames_failed_total[5m]) / rate(depthgate_frames_in_total[5m]) > 0.05
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Over 5% of the frames from {{ $labels.sensor }} end in an error
-          runbook: docs/runbook.md#depthgateframesfailing
+          runbook: docs/operations.md#depthgateframesfailing
       - alert: DepthgateRestarting
         expr: increase(depthgate_restarts_total[15m]) > 3
         labels: {severity: warning}
         annotations:
           summary: A {{ $labels.role }} keeps being replaced
-          runbook: docs/runbook.md#depthgaterestarting
+          runbook: docs/operations.md#depthgaterestarting
       - alert: DepthgateMessagesRefused
         expr: increase(depthgate_messages_refused_total[10m]) > 0
         labels: {severity: warning}
         annotations:
           summary: Messages are refused on the {{ $labels.socket }} socket
-          runbook: docs/runbook.md#depthgatemessagesrefused
+          runbook: docs/operations.md#depthgatemessagesrefused
       - alert: DepthgateConnectionsRefused
         expr: increase(depthgate_connections_refused_total[10m]) > 0
         labels: {severity: warning}
         annotations:
           summary: Connections are refused on the {{ $labels.socket }} socket
-          runbook: docs/runbook.md#depthgateconnectionsrefused
+          runbook: docs/operations.md#depthgateconnectionsrefused
       - alert: DepthgateRecordsMissed
         expr: increase(depthgate_records_missed_total[10m]) > 0
         labels: {severity: warning}
         annotations:
           summary: Records were lost to a slow {{ $labels.reader }}
-          runbook: docs/runbook.md#depthgaterecordsmissed
+          runbook: docs/operations.md#depthgaterecordsmissed

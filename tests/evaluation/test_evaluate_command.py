@@ -1,9 +1,12 @@
 import csv
+import importlib
 import json
+import re
 import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from pyeer.cmc_stats import get_cmc_curve, load_scores_from_file
 from pyeer.eer_stats import calculate_roc, get_eer_values
 from typer.testing import CliRunner
 
+from depthgate.errors import InputError, ModelError
 from depthgate.simulation.dataset import Plan
 from depthgate.simulation.heads import load_heads
 from depthgate_adapters.datasets.writing import write_dataset
@@ -104,6 +108,41 @@ def test_another_matcher_reuses_the_registrations_but_not_the_scores(scans, firs
     summary = evaluate(scans, "--method", "thesis:regions=1,matcher=depth", "--out", tmp_path)
     assert summary["scans_from_cache"] == 30
     assert column(tmp_path / "scores/genuine.txt").tolist() != column(first[1] / "scores/genuine.txt").tolist()
+
+
+def test_the_manuals_matcher_works_and_is_scored_afresh_after_an_edit(scans, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/methods.md").read_text()
+    source = next(code for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL) if "MyMatcher" in code)
+    (tmp_path / "mine-1.dist-info").mkdir()
+    (tmp_path / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
+    (tmp_path / "mine-1.dist-info/entry_points.txt").write_text("[depthgate.matchers]\nmine = my_package:MyMatcher\n")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def with_source(code):
+        (tmp_path / "my_package.py").write_text(code)
+        sys.modules.pop("my_package", None)
+        importlib.invalidate_caches()
+        return evaluate(scans, "--method", "default:matcher=mine", "--out", tmp_path / "out")
+
+    assert with_source(source)["rank1"] > 0.5
+    backwards = with_source(source.replace("-np.nanmedian", "np.nanmedian"))
+    assert backwards["rank1"] < 0.2 and backwards["scans_from_cache"] == 30
+    with pytest.raises(ModelError, match="lacks enrol;"):
+        with_source(source.replace("def enrol(", "def enroll_person("))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["sim-0001/00.png"], "it is one scan"),
+        ([".", "--protocol", "occlusion"], "bosphorus file names and no manifest"),
+        ([".", "--out", "manifest.csv"], "need a folder"),
+    ],
+)
+def test_a_usual_mistake_is_named(scans, monkeypatch, arguments, cause):
+    monkeypatch.chdir(scans)
+    with pytest.raises(InputError, match=cause):
+        evaluate(*arguments)
 
 
 def test_a_changed_file_is_read_again_and_names_stay_text(scans, tmp_path):

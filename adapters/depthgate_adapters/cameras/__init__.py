@@ -28,8 +28,8 @@ class CameraError(DepthgateError):
 
 
 def camera_provider(kind: str) -> Any:
-    if kind in BUILT_IN:
-        return import_module(f"{__name__}.{kind}")
+    if (plain := kind.strip().lower()) in BUILT_IN:
+        return import_module(f"{__name__}.{plain}")
     plugins = entry_points(group="depthgate.cameras")
     if kind not in plugins.names:
         raise InputError(

@@ -141,10 +141,13 @@ class WorkersConfig(Section):
     def crew(self) -> list[list[str]]:
         """The stages that each local worker serves."""
         counts = self._by_stage()
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        usual = min(cores, 4) if self.registration is None else 0
+        usual = min(usable_cores(), 4) if self.registration is None else 0
         pooled = [list(counts)] * (usual if self.pooled is None else self.pooled)
         return pooled + [[stage] for stage, count in counts.items() for _ in range(count or 0)]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class ApproachConfig(Section):
@@ -325,7 +328,7 @@ def _describe(problem: Any) -> str:
     if problem["type"] == "tuple_type" and place in ("sensors", "webhooks"):
         message = f"begin each {place[:-1]} with [[{place}]], in double brackets"
     elif problem["type"] == "string_pattern_mismatch":
-        message = "use 1 to 64 letters, digits, spaces, dots, dashes and underscores"
+        message = f"use 1 to 64 letters, digits, spaces, dots, dashes and underscores, not {problem['input'][:70]!r}"
     elif isinstance(problem["input"], int | float | str):
         message += f", not {problem['input']!r}"
     return f"{place}: {message}" if place else message

@@ -2,20 +2,27 @@
 
 import secrets
 import time
-from collections.abc import Generator, Iterator
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import islice
+from importlib import import_module
+from itertools import count, islice, takewhile
 from pathlib import Path
 
 from depthgate.errors import InputError
 from depthgate_adapters.datasets import find_scans
+from depthgate_adapters.formats.suffixes import is_recording
 from depthgate_adapters.sources import Capture, open_camera, paced, replay
-from depthgate_daemon.config import SensorConfig
+from depthgate_daemon.config import SensorConfig, usable_cores
 from depthgate_daemon.errors import MAX_REASON_CHARACTERS, DaemonError, explain
 from depthgate_daemon.wire.messages import Admit, Captured, Credit, End, Goodbye, Opening, SensorHello
 from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S, Address, Link, Refused
 
 GOODBYE_TIMEOUT_S = 30.0
+MOST_READERS, LONG_REPLAY_FILES = 4, 50
+
+File = tuple[Path | Capture, Iterable[Capture]]
 
 
 class SensorFault(DaemonError):
@@ -90,20 +97,24 @@ class _Sensor:
         """File by file, saying where it is, so that a successor can resume there without reading all before it."""
         while True:
             any_frame = admit.file > 0 or admit.frame > 0
-            for number, file in islice(enumerate(self._files()), admit.file, None):
+            files = ((file, self._read(file)) for file in islice(self._files(), admit.file, None))
+            ahead = admit.read_ahead and not self._config.live
+            for number, (file, captures) in enumerate(_read_ahead(files) if ahead else files, admit.file):
                 skip = admit.frame if number == admit.file else 0
                 if number == admit.file and admit.set_aside:
                     yield Capture(str(file), None, f"{file}: set aside, as reading it made the sensor die or hang")
                     continue
                 while not self._link.send(Opening(file=number, frame=skip)):
                     self._listen(0.005)
-                captures = [file] if isinstance(file, Capture) else replay(file, topic=self._config.topic)
                 for capture in islice(captures, skip, None):
                     any_frame |= capture.frame is not None
                     yield capture
             if not (self._config.loop and any_frame):
                 return
             admit = Admit()
+
+    def _read(self, file: Path | Capture) -> Iterable[Capture]:
+        return [file] if isinstance(file, Capture) else replay(file, topic=self._config.topic)
 
     def _files(self) -> Iterator[Path | Capture]:
         for path in self._config.replay:
@@ -147,3 +158,19 @@ class _Sensor:
                     raise _Admitted(message)
         if end.fault is None:
             raise DaemonError("the daemon went away before it had taken the last frames")
+
+
+def _read_ahead(files: Iterator[File]) -> Iterator[File]:
+    """Scans are read on several threads, as reading one can take longer than recognising it. Recordings are not."""
+
+    def read(file: Path | Capture, captures: Iterable[Capture]) -> File:
+        return file, captures if isinstance(file, Capture) or is_recording(file) else list(captures)
+
+    with ThreadPoolExecutor(readers := min(usable_cores(), MOST_READERS)) as threads:
+        begun = (threads.submit(read, *file) for file in files)
+        waiting = deque(islice(begun, readers))
+        for number in takewhile(lambda _: waiting, count()):
+            if number == LONG_REPLAY_FILES:
+                import_module("numba")  # which costs 0.3 s and 90 MB, and from then on halves the time for a PNG
+            waiting.extend(islice(begun, 1))
+            yield waiting.popleft().result()

@@ -174,7 +174,9 @@ class Sensors:
             return  # its namesake's last frames are still being worked on, and it will ask again
         sensor = sensor or _Sensor(self._new_stream(hello))
         set_aside = sensor.strikes >= self._config.workers.attempts
-        if self._port.send(peer, Admit(file=sensor.file, frame=sensor.frame, set_aside=set_aside)) is not Sent.QUEUED:
+        read_ahead = not sensor.admissions and self._config.workers.attempts > 1
+        admit = Admit(file=sensor.file, frame=sensor.frame, set_aside=set_aside, read_ahead=read_ahead)
+        if self._port.send(peer, admit) is not Sent.QUEUED:
             return
         self._attach(peer, sensor)
         sensor.instance = hello.instance

@@ -24,7 +24,7 @@ from depthgate_daemon.supervision.desk import Desk
 from depthgate_daemon.web import bodies
 from depthgate_daemon.web.enrolments import Enrolments
 from depthgate_daemon.web.guard import Guard, problem
-from depthgate_daemon.web.live_view import picture
+from depthgate_daemon.web.live_view import WIDEST_PX, picture
 from depthgate_daemon.web.tokens import Tokens
 
 log = logging.getLogger(__name__)
@@ -83,11 +83,11 @@ def _add_sensors(api: APIRouter, desk: Desk) -> None:
         return desk.status() | {"role": request.scope["role"]}
 
     @api.get("/sensors/{name}/view", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
-    def view(name: str) -> Response:
-        """The sensor's last frame, shaded, with the occlusion mask over it."""
+    def view(name: str, width: Annotated[int, Query(ge=64, le=WIDEST_PX)] = WIDEST_PX) -> Response:
+        """The sensor's last frame, shaded, with the occlusion mask over it. Its longer side is at most `width`."""
         if (seen := desk.view(name)) is None:
             raise NotFound(f"sensor {name} has sent no frame")
-        return Response(picture(seen.frame, seen.face), media_type="image/jpeg")
+        return Response(picture(seen.frame, seen.face, width), media_type="image/jpeg")
 
     @api.post("/verifications", status_code=202)
     def verify(card: bodies.Card, request: Request) -> bodies.Verification:

@@ -8,34 +8,36 @@ from depthgate.frame import Frame
 from depthgate.geometry.grid import OUTLINE, to_cells
 from depthgate.geometry.rigid import invert, transform
 from depthgate.stages import Face
+from depthgate_daemon.shading import shade
 
 WIDEST_PX = 640
 BACKDROP, SURFACE, BARE, COVERED = np.array([(24, 17, 11), (228, 214, 200), (200, 236, 110), (50, 140, 255)], "f4")
 """Blue, green, red."""
 FACE_RADIUS_MM = 130.0
+TINT_PX = 64
+"""The mask is no finer than this, so it is worked out at about this size and enlarged."""
+PALETTE = (BACKDROP + np.linspace(0, 1, 256)[:, None, None] * (SURFACE - BACKDROP)).astype(np.uint8)
 
 
-def picture(frame: Frame, face: Face | None) -> bytes:
-    """A JPEG."""
-    step = -(-max(frame.depth.shape) // WIDEST_PX)
-    depth = frame.depth_mm()[::step, ::step]
-    known = np.isfinite(depth)
-    filled = np.where(known, depth, np.float32(0))
-    blurred, weight = (cv2.GaussianBlur(layer.astype(np.float32), (0, 0), 1) for layer in (filled, known))
-    smooth = blurred / np.maximum(weight, 1e-3)
-    cell_mm = np.maximum(smooth, 1) * np.float32(step / frame.camera.fx)
-    across, down = (cv2.Sobel(smooth, -1, x, 1 - x, scale=1 / 8) / cell_mm for x in (1, 0))
-    light = ((0.85 - 0.35 * across - 0.4 * down) / np.sqrt(1 + across**2 + down**2)).clip(0, 1)
-    near_mm = face.nose_mm[2] if face else np.percentile(depth[known][::7], 2) if known.any() else 1
-    light = (0.2 + 0.8 * light) * (np.float32(near_mm) / np.maximum(smooth, 1)).clip(0, 1) ** 2 * known
-    colours = np.tile(SURFACE, (*depth.shape, 1))
+def picture(frame: Frame, face: Face | None, widest_px: int = WIDEST_PX) -> bytes:
+    """A JPEG. It is made in the supervisor while frames flow, so it must be cheap."""
+    step = -(-max(frame.depth.shape) // widest_px)
+    depth = frame.depth[::step, ::step] * np.float32(frame.unit_mm)
+    known = (depth > 0) & (depth < np.inf)
+    depth[~known] = 0
+    blurred, weight = (cv2.GaussianBlur(layer, (5, 5), 1) for layer in (depth, known.astype(np.float32)))
+    smooth = cv2.max(blurred / cv2.max(weight, 1e-3), 1)
+    sample = depth[::4, ::4][known[::4, ::4]]
+    near_mm = face.nose_mm[2] if face else np.percentile(sample, 2) if sample.size else 1
+    light = 0.2 + 0.8 * shade(smooth, smooth * np.float32(step / frame.camera.fx))
+    light *= cv2.min(np.float32(near_mm) / smooth, 1) ** 2 * known
+    image = cv2.applyColorMap(cv2.convertScaleAbs(light, alpha=255), PALETTE)
     if face is not None:
-        _tint(colours, depth, step, frame, face)
-    image = BACKDROP + light[..., None] * (colours - BACKDROP)
-    return cv2.imencode(".jpg", image.astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+        _tint(image, light, smooth, step, frame, face)
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
 
-def _tint(colours: Array, depth: Array, step: int, frame: Frame, face: Face) -> None:
+def _tint(image: Array, light: Array, depth: Array, step: int, frame: Frame, face: Face) -> None:
     """Each pixel takes the mask's value where its ray meets the face, so a hand well in front is tinted too."""
     if (visible := face.layers.get("visible")) is None or visible.shape != OUTLINE.shape:
         return
@@ -44,11 +46,17 @@ def _tint(colours: Array, depth: Array, step: int, frame: Frame, face: Face) -> 
     (left, top), (right, bottom) = (np.clip(middle + way, 0, depth.shape[::-1]).astype(int) for way in (-reach, reach))
     if left == right or top == bottom:
         return
-    rows, columns = np.mgrid[top:bottom, left:right]
-    z_mm = np.nan_to_num(depth[rows, columns], nan=1e4).clip(face.nose_mm[2], None)
+    rows, columns = np.meshgrid(*(_spread(*ends) for ends in ((top, bottom), (left, right))), indexing="ij")
+    z_mm = depth[rows, columns].clip(face.nose_mm[2], None)
     cells = to_cells(transform(invert(face.pose), frame.camera.unproject(columns * step, rows * step, z_mm)))
     layers = np.dstack([np.nan_to_num(visible, nan=1), np.isfinite(visible)]).astype(np.float32)
     bare, within = cv2.split(cv2.remap(layers, cells[..., :2].astype(np.float32), None, cv2.INTER_LINEAR))
     share = np.clip(bare / np.maximum(within, 1e-3), 0, 1)[..., None]
     weight = (within * (cells[..., 2] < 90))[..., None]
-    colours[top:bottom, left:right] += weight * (share * BARE + (1 - share) * COVERED - SURFACE)
+    tint = cv2.resize(weight * (share * BARE + (1 - share) * COVERED - SURFACE), (right - left, bottom - top))
+    box = np.s_[top:bottom, left:right]
+    image[box] = cv2.add(image[box], tint * cv2.merge([light[box]] * 3), dtype=cv2.CV_8U)
+
+
+def _spread(first: int, end: int) -> Array:
+    return (first + (np.arange(TINT_PX) + 0.5) * (end - first) / TINT_PX).astype(int)

@@ -25,7 +25,7 @@ def array_from(dtype: str, shape: Sequence[int], data: bytes | memoryview) -> Ar
 
 
 def bytes_of(array: Array) -> bytes | memoryview:
-    """A large array is lent, not copied, so it must not change until it has been sent."""
+    """A large array is not copied here, as ZeroMQ copies it."""
     return array.data.cast("B") if array.nbytes >= LARGE_BYTES and array.flags.c_contiguous else array.tobytes()
 
 

@@ -83,6 +83,8 @@ class Admit(Body):
     file: Count = 0
     frame: Count = 0
     set_aside: bool = False
+    read_ahead: bool = False
+    """Several files may be read at once. Not after a failure, which must then be traced to one of them."""
 
 
 class Credit(Body):

@@ -20,6 +20,7 @@ from depthgate_daemon.wire import tcp
 from depthgate_daemon.wire.directory import ROLES, Role, endpoint
 from depthgate_daemon.wire.messages import MAX_FRAME_BYTES, Message, decode, encode
 from depthgate_daemon.wire.passes import HOLDERS, KeyFolder
+from depthgate_daemon.wire.sockets import receive_parts, send_parts
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ class Port:
                 return Sent.GONE
             socket, peer = self.network, peer[KEY_END:]
         try:
-            socket.send_multipart([peer, *encode(body, arrays)], zmq.NOBLOCK, copy=False)
+            send_parts(socket, [peer, *encode(body, arrays)])
         except zmq.Again:
             return Sent.FULL
         except zmq.ZMQError as error:
@@ -70,7 +71,7 @@ class Port:
         return Sent.QUEUED
 
     def receive(self, socket: zmq.Socket[bytes]) -> tuple[bytes, Message, Arrays]:
-        route, *parts = socket.recv_multipart(zmq.NOBLOCK, copy=False)
+        route, *parts = receive_parts(socket)
         peer = route.bytes
         if socket is self.network:
             peer = REMOTE + str(parts[0].get("User-Id")).encode() + peer

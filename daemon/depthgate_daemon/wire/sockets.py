@@ -1,6 +1,7 @@
 """A sensor's, worker's or subscriber's end of a connection."""
 
 import logging
+from collections.abc import Sequence
 
 import zmq
 
@@ -13,6 +14,7 @@ from depthgate_daemon.wire.passes import HOLDERS, Remote
 log = logging.getLogger(__name__)
 
 HELLO_INTERVAL_S = 1.0
+_NOW, _MORE_NOW = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE)
 
 Address = str | Remote
 """A local endpoint, or another host's with the key for it."""
@@ -20,6 +22,21 @@ Address = str | Remote
 
 class Refused(DaemonError):
     """The daemon will not have this client, and asking again would not help."""
+
+
+def send_parts(socket: zmq.Socket[bytes], parts: Sequence[bytes | memoryview]) -> None:
+    """Without waiting. Copying a frame costs less than lending it, which wakes another thread to release it."""
+    for part in parts[:-1]:
+        socket.send(part, _MORE_NOW)
+    socket.send(parts[-1], _NOW)
+
+
+def receive_parts(socket: zmq.Socket[bytes]) -> list[zmq.Frame]:
+    """Without waiting. pyzmq's own spends several times as long on each part."""
+    parts = [socket.recv(_NOW, copy=False)]
+    while parts[-1].more:
+        parts.append(socket.recv(_NOW, copy=False))
+    return parts
 
 
 class Link:
@@ -51,7 +68,7 @@ class Link:
         try:
             if patience_s:
                 self._socket.poll(round(1000 * patience_s), zmq.POLLOUT)
-            self._socket.send_multipart(encode(body, arrays), zmq.NOBLOCK, copy=False)
+            send_parts(self._socket, encode(body, arrays))
         except zmq.Again:
             return False
         return True
@@ -61,7 +78,7 @@ class Link:
             if self._remote is not None:
                 self._follow_events(self._remote)
             return None, {}
-        return decode([part.buffer for part in self._socket.recv_multipart(copy=False)])
+        return decode([part.buffer for part in receive_parts(self._socket)])
 
     def close(self) -> None:
         if self._remote is not None and not self._socket.closed:

@@ -31,12 +31,12 @@ export function update(status) {
   const tile = ([name, value]) => el("div", { className: "card" }, el("dt", {}, name), el("dd", {}, value));
   $("#figures").replaceChildren(...Object.entries(figures).map(tile));
   for (const sensor of status.sensors) {
-    if (!panels.has(sensor.name)) panels.set(sensor.name, panel(sensor.name));
+    if (!panels.has(sensor.name)) panels.set(sensor.name, panel(sensor.name, status.sensors.length));
   }
   for (const [name, show] of panels) show(status.sensors.find((sensor) => sensor.name === name) ?? {});
 }
 
-function panel(name) {
+function panel(name, views) {
   const [canvas, hint, state, facts] = ["canvas", "figcaption", "span", "span"].map((tag) => el(tag));
   const legend = [el("span", { className: "bare" }, "Bare face"), el("span", { className: "covered" }, "Covered")];
   const card = el(
@@ -46,7 +46,7 @@ function panel(name) {
     el("div", { className: "legend" }, ...legend, facts),
   );
   $("#sensors").append(card);
-  streamView(canvas, () => !card.classList.contains("down") && name, pageSignal);
+  streamView(canvas, () => !card.classList.contains("down") && name, pageSignal, views);
   return (sensor) => {
     card.classList.toggle("down", !sensor.up);
     state.replaceChildren(sensor.up ? pill(sensor.mode, "info") : pill("down", "bad"));

@@ -40,10 +40,12 @@ export const details = (entry) => [
   entry.hint && `“${entry.hint}”`,
 ].filter(Boolean);
 
-export function streamView(canvas, sensor, signal) {
-  repeat(signal, 70, async () => {
+// Several views share the daemon's time for one: each is smaller and slower.
+export function streamView(canvas, sensor, signal, views = 1) {
+  const width = views > 2 ? 320 : 640;
+  repeat(signal, 70 * views, async () => {
     if (!sensor()) return;
-    const response = await request(`sensors/${encodeURIComponent(sensor())}/view`, { signal });
+    const response = await request(`sensors/${encodeURIComponent(sensor())}/view?width=${width}`, { signal });
     const picture = await createImageBitmap(await response.blob());
     Object.assign(canvas, { width: picture.width, height: picture.height });
     canvas.getContext("2d").drawImage(picture, 0, 0);

@@ -1,18 +1,13 @@
 import json
-import struct
-import zlib
 
-import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from adapters.scan_bytes import npy, picture
 from depthgate.errors import InputError
 from depthgate.frame import Camera
-from depthgate_adapters.formats import png, read_frame
+from depthgate_adapters.formats import read_frame
 
 DEPTH = (800 + np.arange(600).reshape(20, 30)).astype(np.uint16)
 CAMERA = {"unit_mm": 1, "fx": 500, "fy": 510}
@@ -77,35 +72,3 @@ def test_one_flipped_bit_in_a_png_is_noticed(save):
     for place in range(data.index(b"IDAT") + 4, data.index(b"IEND") - 4):
         with pytest.raises(InputError, match="damaged"):
             read_frame(save("a.png", data[:place] + bytes([data[place] ^ 4]) + data[place + 1 :]))
-
-
-def chunk(name, body):
-    return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
-
-
-def png_of(lines, rows=None):
-    """From lines that are filtered already, with the stream split over two chunks."""
-    header = struct.pack(">II5s", lines.shape[1] // 2, rows or len(lines), png.PLAIN_GREY_16)
-    stream = zlib.compress(lines.tobytes())
-    parts = (b"IHDR", header), (b"IDAT", stream[:5]), (b"IDAT", stream[5:]), (b"IEND", b"")
-    return png.SIGNATURE + b"".join(chunk(*part) for part in parts)
-
-
-@settings(deadline=None, derandomize=True, max_examples=150)
-@given(st.integers(1, 12), st.integers(1, 40), st.sampled_from([2, 5, 256]), st.integers(0, 2**32))
-def test_our_png_decoder_agrees_with_libpng_on_every_filter(rows, columns, levels, seed):
-    rng = np.random.default_rng(seed)
-    lines = rng.integers(0, levels, (rows, 1 + 2 * columns), np.uint8)
-    lines[:, 0] = rng.integers(0, 5, rows)
-    data = png_of(lines)
-    assert_array_equal(png.decode(data), cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED))
-
-
-def test_our_png_decoder_leaves_whatever_is_damaged_or_unusual_to_libpng():
-    lines = np.ones((4, 9), np.uint8)
-    whole = png_of(lines)
-    assert png.decode(whole) is not None
-    others = [png_of(lines, rows=3), png_of(lines, rows=5), png_of(5 * lines), picture(lines), picture(DEPTH, "TIFF")]
-    others += [whole[:place] for place in range(len(whole))]
-    others += [whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :] for place in range(len(whole))]
-    assert [data for data in others if png.decode(data) is not None] == []

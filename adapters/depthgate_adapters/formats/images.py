@@ -14,7 +14,6 @@ from PIL import Image, UnidentifiedImageError
 from depthgate.arrays import Array
 from depthgate.errors import InputError
 from depthgate.frame import MAX_PIXELS, Frame
-from depthgate_adapters.formats import png
 from depthgate_adapters.formats.camera_file import calibrated, find_camera_file
 
 SCENE_RANGE_MM = (50.0, 30_000.0)
@@ -27,11 +26,9 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # it would pr
 def parse_image(data: bytes) -> Array:
     """The pixels of a PNG or TIFF of one channel and at least 16 bits.
 
-    Pillow reads the header, which OpenCV cannot do alone. It does not decode, since it skips a PNG's checksums.
+    Pillow reads the header, which OpenCV cannot do alone. OpenCV decodes, since Pillow skips a PNG's checksums.
     """
     _check_header(data)
-    if png.worth_using() and (pixels := png.decode(data)) is not None:
-        return pixels
     with suppress(cv2.error):
         if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is not None:
             return pixels

@@ -141,7 +141,9 @@ def _fill(store: Store, people: int) -> None:
         with store.database.transaction(write=True) as connection:
             key, rows = master.current(connection), []
             for number, template in batch:
-                person = replace(new_person(person_name(number)), scans=1, change=number + 1)
+                person = replace(
+                    new_person(person_name(number)), credential=f"card-{number}", scans=1, change=number + 1
+                )
                 rows.append(seals.rows(key, person, crops[number % len(crops)], recogniser.method, template))
             for table in rows[0]:
                 connection.execute(insert(table), [row for each in rows for row in each[table]])

@@ -5,11 +5,9 @@ from functools import cache
 
 from depthgate.compiled import on_compile
 
-__all__ = ["mention_compiling", "on_compile"]
-
 log = logging.getLogger(__name__)
 
 
-@cache
 def mention_compiling() -> None:
-    log.info("compiling, which takes up to a minute and only happens on the first run")
+    """Once, if it ever comes to that."""
+    on_compile(cache(lambda: log.info("compiling, which takes up to a minute and only happens on the first run")))

@@ -166,19 +166,30 @@ class LogConfig(Section):
     keep_days: float = Field(default=30, gt=0, le=36_500)
 
 
-class HttpConfig(Section):
+class ServerConfig(Section):
     enabled: bool = True
     host: str = "127.0.0.1"
     port: int | None = Field(default=None, ge=0, le=65535)
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
+
+    @model_validator(mode="after")
+    def _has_both_files(self) -> Self:
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise ValueError("set both tls_cert and tls_key, or neither")
+        return self
+
+    @property
+    def exposed(self) -> bool:
+        return self.enabled and self.tls_cert is None and not _is_loopback(self.host)
+
+
+class HttpConfig(ServerConfig):
     token_file: FilePath | None = None
 
     @model_validator(mode="after")
     def _is_private(self) -> Self:
-        if (self.tls_cert is None) != (self.tls_key is None):
-            raise ValueError("set both tls_cert and tls_key, or neither")
-        if self.enabled and self.tls_cert is None and not _is_loopback(self.host):
+        if self.exposed:
             raise ValueError("tokens and faces must not cross a network in the clear: set tls_cert and tls_key")
         return self
 
@@ -229,19 +240,12 @@ def _is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class MetricsConfig(Section):
-    enabled: bool = True
-    host: str = "127.0.0.1"
-    port: int | None = Field(default=None, ge=0, le=65535)
-    tls_cert: FilePath | None = None
-    tls_key: FilePath | None = None
+class MetricsConfig(ServerConfig):
     allow_http: bool = False
 
     @model_validator(mode="after")
     def _is_private(self) -> Self:
-        if (self.tls_cert is None) != (self.tls_key is None):
-            raise ValueError("tls_cert and tls_key go together")
-        if self.enabled and not (self.tls_cert or self.allow_http or _is_loopback(self.host)):
+        if self.exposed and not self.allow_http:
             raise ValueError("beyond loopback, set tls_cert and tls_key, or on a private network allow_http = true")
         return self
 

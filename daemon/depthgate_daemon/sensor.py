@@ -6,8 +6,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from importlib import import_module
-from itertools import count, islice, takewhile
+from itertools import islice
 from pathlib import Path
 
 from depthgate.errors import InputError
@@ -20,7 +19,7 @@ from depthgate_daemon.wire.messages import Admit, Captured, Credit, End, Goodbye
 from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S, Address, Link, Refused
 
 GOODBYE_TIMEOUT_S = 30.0
-MOST_READERS, LONG_REPLAY_FILES = 4, 50
+MOST_READERS = 4
 
 File = tuple[Path | Capture, Iterable[Capture]]
 
@@ -169,8 +168,6 @@ def _read_ahead(files: Iterator[File]) -> Iterator[File]:
     with ThreadPoolExecutor(readers := min(usable_cores(), MOST_READERS)) as threads:
         begun = (threads.submit(read, *file) for file in files)
         waiting = deque(islice(begun, readers))
-        for number in takewhile(lambda _: waiting, count()):
-            if number == LONG_REPLAY_FILES:
-                import_module("numba")  # which costs 0.3 s and 90 MB, and from then on halves the time for a PNG
+        while waiting:
             waiting.extend(islice(begun, 1))
             yield waiting.popleft().result()

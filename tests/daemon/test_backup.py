@@ -1,5 +1,7 @@
+import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from relief import frame_of
@@ -66,6 +68,19 @@ def test_a_restore_changes_nothing_unless_it_is_whole_and_meant(rig, cheap_passp
         assert [gallery.identify(frame_of(n)).person for n in (1, 2)] == [None, "sim-0002"]
         assert restore(location, saved, PASSPHRASE, replace=True) == 1
         assert [gallery.identify(frame_of(n)).person for n in (1, 2)] == ["sim-0001", None]
+
+
+def test_a_backup_and_a_writer_waiting_for_it_keep_no_reader_out(rig, monkeypatch):
+    def slowly(_file, _passphrase, values):
+        next(values)
+        writer = sqlite3.connect(rig.config.location.database, timeout=0)
+        with closing(writer), pytest.raises(sqlite3.OperationalError, match="locked"):
+            writer.execute("UPDATE gallery_state SET id = id")  # before it has a commit to wait with
+        assert recognised(rig.config, 1) == ["sim-0001"]
+
+    rig.enroll(1)
+    monkeypatch.setattr("depthgate_daemon.gallery.backup.write_archive", slowly)
+    assert back_up(rig.config.location, rig.folder / "saved", PASSPHRASE) == 1
 
 
 def test_after_a_rotation_only_the_new_key_opens_the_gallery_and_backups_stay_good(rig, cheap_passphrases):

@@ -12,7 +12,7 @@ import typer
 
 from depthgate.errors import DepthgateError
 from depthgate_daemon.cli import commands, output
-from depthgate_daemon.compiling import mention_compiling, on_compile
+from depthgate_daemon.compiling import mention_compiling
 from depthgate_daemon.logs import log_to_stderr
 
 FIRST_IN_HELP = ("demo", "enroll", "recognise", "run", "watch", "gallery")
@@ -51,7 +51,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal cannot show
     log_to_stderr()
-    on_compile(mention_compiling)
+    mention_compiling()
     try:
         build_app()(prog_name="depthgate")
     except DepthgateError as error:

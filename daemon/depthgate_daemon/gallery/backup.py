@@ -25,7 +25,9 @@ def back_up(location: Location, file: Path, passphrase: str) -> int:
 
     def values(database: Database) -> Generator[Any, None, None]:
         nonlocal enrolled
-        with database.transaction() as connection:  # begun after the passphrase's slow hash: SQLite's writers wait
+        # Begun after the passphrase's slow hash, as SQLite's writers wait. They must wait to begin, not to commit,
+        # or each would shut out all readers meanwhile.
+        with database.transaction(write=isinstance(location.database, Path)) as connection:
             enrolled = _count_people(connection)
             yield {"revision": REVISION, "master_key": Master(location).current(connection).secret}
             yield from _batches(connection)

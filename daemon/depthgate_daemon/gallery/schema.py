@@ -47,7 +47,7 @@ templates = Table(
 events = Table(
     "events",
     metadata,
-    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),  # the rowid
     Column("time_ms", BigInteger, nullable=False, index=True),
     Column("kind", String, nullable=False),
     Column("source", String),

@@ -8,7 +8,7 @@ import sys
 import threading
 
 from depthgate.errors import DepthgateError
-from depthgate_daemon.compiling import mention_compiling, on_compile
+from depthgate_daemon.compiling import mention_compiling
 from depthgate_daemon.lasting import lasting
 from depthgate_daemon.logs import log_to_stderr
 
@@ -32,7 +32,7 @@ def main(role: str, parent: int) -> None:
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # it writes to the terminal from a background group
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     log = log_to_stderr(orders["log_format"])
-    on_compile(mention_compiling)
+    mention_compiling()
     try:
         if role == "worker":
             with lasting():

@@ -40,7 +40,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "events",
-        Column("seq", BigInteger, primary_key=True, autoincrement=False),
+        Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
         Column("time_ms", BigInteger, nullable=False, index=True),
         Column("kind", String, nullable=False),
         Column("source", String),

@@ -17,4 +17,4 @@ def warm_up(method: Method) -> None:
         recogniser.enrol("warm-up", [frame])
     recogniser.run(first := Work(frame))
     if first.face is not None:
-        recogniser.run(Work(frame, start=first.face.pose, evidence=first.evidence))
+        recogniser.run(Work(frame, start=first.face, evidence=first.evidence))

@@ -3,14 +3,15 @@
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
-from depthgate.arrays import Array, Arrays
+from depthgate.arrays import Arrays
 from depthgate.decision import DEFAULT_STRANGER_RATE, decide
 from depthgate.errors import EnrolmentError, InputError
 from depthgate.frame import Frame
 from depthgate.methods import load_method
 from depthgate.results import Outcome, Result
+from depthgate.roll import Roll
 from depthgate.stages import Face, Method, Zone
 
 Stage = Literal["registration", "occlusion", "matching"]
@@ -29,8 +30,8 @@ class Work:
     zone: Zone = field(default_factory=Zone)
     claim: str | None = None
     """Whom to verify against, 1:1. Without it the whole gallery is searched."""
-    start: Array | None = None
-    """The face's pose in the stream's last frame."""
+    start: Face | None = None
+    """The face in the stream's last frame. Following it is quicker than finding it again."""
     evidence: Arrays | None = None
     """In: what the approach has shown so far. Out: that with this frame added."""
     restarted: bool = False
@@ -39,6 +40,8 @@ class Work:
     nose_mm: tuple[float, float, float] | None = None
     timings_ms: dict[str, float] = field(default_factory=dict)
     result: Result | None = None
+    follow_only: bool = False
+    """Keep up with the face, but do not match it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +59,7 @@ class Recogniser:
             raise InputError(f"the stranger rate must be above 0 and at most 0.1, not {stranger_rate}")
         self.method = load_method(method) if isinstance(method, str) else method
         self.stranger_rate = stranger_rate
-        self._templates: dict[str, Arrays] = {}
-        self._index: tuple[list[str], Any] | None = None
+        self._roll = Roll(self.method.matcher)
 
     def enrol(self, person: str, frames: Iterable[Frame]) -> Enrolment:
         enrolment = self.prepare(frames)
@@ -84,9 +86,9 @@ class Recogniser:
     def update(self, templates: Mapping[str, Arrays], removed: Iterable[str] = ()) -> None:
         """Forget the `removed`, then add or replace templates, which must be of this method's version."""
         for person in removed:
-            self._templates.pop(person, None)
-        self._templates.update(templates)
-        self._index = None
+            self._roll.remove(person)
+        for person, template in templates.items():
+            self._roll.put(person, template)
 
     def observe(self, frame: Frame) -> Face | None:
         """The registered and masked face, without matching."""
@@ -146,24 +148,22 @@ class Recogniser:
         work.nose_mm = (x, y, z)
         return None
 
-    def _mask(self, work: Work) -> None:
+    def _mask(self, work: Work) -> Result | None:
         assert work.face is not None
         if self.method.occlusion is not None:
             work.face = self.method.occlusion.mask(work.face)
+        return Result(Outcome.UNSURE, "followed, but not matched") if work.follow_only else None
 
     def _match(self, work: Work) -> Result:
         assert work.face is not None
         work.evidence, work.restarted = self.add_evidence(work.evidence, work.face)
-        if work.claim is not None and work.claim not in self._templates:
+        if work.claim is not None and work.claim not in self._roll.templates:
             return Result(Outcome.ERROR, "the claimed person is not enrolled")
-        if not self._templates:
+        if not self._roll.templates:
             return Result(Outcome.UNKNOWN, "the gallery is empty")
-        if self._index is None:
-            people = sorted(self._templates)  # one order whatever the history, so that all workers agree
-            self._index = people, self.method.matcher.index([self._templates[person] for person in people])
-        people, index = self._index
-        claim = None if work.claim is None else people.index(work.claim)
-        result = decide(self.method.matcher.score(work.evidence, index), people, self.stranger_rate, claim)
+        scores = self.method.matcher.score(work.evidence, self._roll.index())
+        claim = None if work.claim is None else self._roll.places[work.claim]
+        result = decide(scores, self._roll.people, self.stranger_rate, claim)
         if result.outcome == Outcome.UNKNOWN and work.face.occluded > MAX_ENROLMENT_OCCLUSION:
             return replace(result, outcome=Outcome.UNSURE, reason="too much of the face is covered")
         return result

@@ -1,8 +1,8 @@
 """The three stages of a method, and what passes between them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -40,6 +40,10 @@ class Face:
     occluded: float = 0.0
     """The share of the face that is covered, 0 to 1."""
 
+    def in_brief(self) -> "Face":
+        """With only the layers that outlive a frame: `visible`, and the `shape` from which to follow the face."""
+        return replace(self, layers={name: self.layers[name] for name in ("visible", "shape") if name in self.layers})
+
     def to_arrays(self) -> Arrays:
         layers = {f"layers/{name}": layer for name, layer in self.layers.items()}
         return {"pose": self.pose, "nose_mm": self.nose_mm, "occluded": np.array([self.occluded]), **layers}
@@ -67,8 +71,8 @@ class Registration(Protocol):
     def gives(self) -> frozenset[str]:
         """The layers that it puts in a Face."""
 
-    def register(self, frame: Frame, zone: Zone, start: Array | None = None) -> Face | None:
-        """The nearest face in the zone. `start` is the pose in the stream's last frame, a hint that may be ignored."""
+    def register(self, frame: Frame, zone: Zone, start: Face | None = None) -> Face | None:
+        """The nearest face in the zone. `start` is the face in the stream's last frame, a hint that may be ignored."""
 
 
 class OcclusionDetector(Protocol):
@@ -101,6 +105,16 @@ class Matcher(Protocol):
         """One or more templates in whatever form `score` searches fastest."""
 
     def score(self, evidence: Arrays, index: Any) -> Scores: ...
+
+
+@runtime_checkable
+class Amendable(Protocol):
+    """An index with these is kept through changes to the gallery. Any other is built again after each."""
+
+    def append(self, template: Arrays) -> None: ...
+
+    def withdraw(self, place: int) -> None:
+        """The last template moves into that place."""
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ def test_a_swap_between_two_frames_and_two_people_abreast(method, film):
         (FRONT, {}, None),
         ((0, 0, 1250), {}, "step closer"),
         (FRONT, {"yaw_deg": 45}, "look at the camera"),
-        (FRONT, {"covers": ["scarf"]}, "lower your scarf, mask or hand"),
+        (FRONT, {"covers": ["scarf", "glasses"]}, "lower your scarf, mask or hand"),
     ],
 )
 def test_a_refusal_says_what_would_help_and_enrolment_waits_for_it(method, film, place, how, hint):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import groupby
 
 import pytest
@@ -17,15 +18,22 @@ class Door:
         for person in ENROLLED:
             self.recogniser.enrol(str(person), [frame_of(person, 9999)])
         self.step_s, self.time_s, self.decisions = 1 / fps, 0.0, []
+        self.matched = 0
 
     def show(self, person, frames, left=26):
         for shot in range(frames):
             self.time_s += self.step_s
             start, evidence = self.tracker.hints(self.time_s)
-            result = self.recogniser.run(work := Work(frame_of(person, shot, left), start=start, evidence=evidence))
-            pose, decided = work.face and work.face.pose, self.tracker.deciding_evidence
-            apart = bool(work.face and decided and self.recogniser.method.matcher.fuse(decided, work.evidence) is None)
-            seen = Sighting(self.time_s, result, pose, work.evidence, work.restarted, estranged=apart)
+            work = Work(frame_of(person, shot, left), start=start, evidence=evidence)
+            work.follow_only = self.tracker.only_follows(self.time_s)
+            result = self.recogniser.run(work)
+            self.matched += "matching" in result.timings_ms
+            decided = self.tracker.deciding_evidence
+            apart = bool(
+                work.evidence and decided and self.recogniser.method.matcher.fuse(decided, work.evidence) is None
+            )
+            seen = Sighting(self.time_s, result, work.face, work.evidence, work.restarted, estranged=apart)
+            seen = replace(seen, follow_only=work.follow_only)
             self.decisions += self.tracker.observe(seen)
         return self
 
@@ -59,6 +67,12 @@ def test_a_stranger_who_stays_is_refused_after_the_same_time_at_any_frame_rate(f
     (decision,) = Door(fps).show(7, 10 * fps).decisions
     assert decision.result.outcome == "unknown"
     assert decision.seen_s - decision.began_s == pytest.approx(2, abs=0.04)
+
+
+@pytest.mark.parametrize(("fps", "matched"), [(10, 60), (30, 21)])
+def test_a_fast_camera_has_only_some_frames_matched_after_the_decision(fps, matched):
+    door = Door(fps).show(1, 60)
+    assert (door.matched, door.end()) == (matched, ["1"])
 
 
 def test_a_short_loss_or_one_odd_frame_does_not_split_an_approach():

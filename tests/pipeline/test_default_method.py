@@ -9,7 +9,6 @@ from depthgate import Camera, Frame, Outcome, Recogniser
 from depthgate.errors import EnrolmentError, ModelError
 from depthgate.geometry.rigid import angle_between_deg
 from depthgate.matching.blocks import blocks_of
-from depthgate.matching.gaussians import unpack
 from depthgate.matching.likelihood import IDENTITIES
 from depthgate.models import read_model
 from depthgate.models.net import Net
@@ -53,7 +52,7 @@ def test_evidence_is_the_model_with_its_nuisances_integrated_out(six_enrolled, s
     columns, identity, depth = rows[:, :-1], rows[:, -1 - IDENTITIES : -1], rows[:, -1]
     weighted = np.linalg.solve(np.eye(len(rows)) + columns / prior @ columns.T, identity)
     evidence = six_enrolled.method.matcher.describe(face)
-    assert unpack(evidence["A"]) == pytest.approx(np.tril(identity.T @ weighted), abs=0.02)
+    assert np.triu(evidence["A"]) == pytest.approx(np.triu(identity.T @ weighted), abs=0.02)
     assert evidence["b"] == pytest.approx(depth @ weighted, abs=0.05)
 
 

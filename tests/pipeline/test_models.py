@@ -79,7 +79,7 @@ def test_training_on_a_dataset_changes_only_the_matcher_and_still_recognises(dat
 
 
 @needs_torch
-@pytest.mark.parametrize("parts", [("shape", "finder", "inspector"), ("matcher",)])
+@pytest.mark.parametrize("parts", [("shape", "sieve", "finder", "inspector"), ("matcher",)])
 def test_training_from_the_simulator_replaces_the_chosen_parts(tmp_path, parts):
     out = tmp_path / "model.npz"
     done = depthgate("train", "--out", out, "--effort", 0.0001, "--jobs", 1, *(f"--only={part}" for part in parts))

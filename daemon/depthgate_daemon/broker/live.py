@@ -4,7 +4,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -77,6 +77,8 @@ class LiveStream(Stream):
         self._job_s = float("inf")
         self._seen_s = self._time_s = 0.0
         """When the last frame that the tracker saw had arrived, and its time on the stream's clock."""
+        self._outcome = Outcome.NO_FACE
+        """Of the last frame. One that is only followed is counted under the same."""
         self._card: _Card | None = None
         self._appointment: Appointment | None = None
         self.view: View | None = None
@@ -129,17 +131,19 @@ class LiveStream(Stream):
             return None
         task, self._in_flight, self._newest = self._newest, self._newest, None
         task.taken_s, self._frame = now_s, Frame.from_arrays(within("frame", task.arrays))
-        start, evidence = self._tracker.hints(task.time_s)
-        task.arrays |= under("evidence", self._appointment.sitting.evidence if self._appointment else evidence)
-        task.arrays |= under("decided", self._tracker.deciding_evidence)
-        if start is not None:
-            task.arrays["start"] = start
-        if self._tracker.looks_behind(task.time_s):
-            task.arrays["look_behind"] = np.ones(1, bool)
-        task.state = task.state.model_copy(update={"claim": self._tracker.claim})
+        (start, evidence), follow_only = self._tracker.hints(task.time_s), self._tracker.only_follows(task.time_s)
+        task.state = task.state.model_copy(update={"claim": self._tracker.claim, "follow_only": follow_only})
+        task.arrays |= under("start", start.to_arrays() if start else None)
+        if not follow_only:
+            task.arrays |= under("evidence", self._appointment.sitting.evidence if self._appointment else evidence)
+            task.arrays |= under("decided", self._tracker.deciding_evidence)
+            if self._tracker.looks_behind(task.time_s):
+                task.arrays["look_behind"] = np.ones(1, bool)
         return task
 
     def complete(self, task: Task) -> None:
+        if task.state.follow_only and (seen := task.state.result) and seen.outcome is Outcome.UNSURE:
+            task.state = task.state.model_copy(update={"result": replace(seen, outcome=self._outcome)})
         result = self._count(task)
         self._job_s = time.monotonic() - task.taken_s
         if task is not self._in_flight or (frame := self._frame) is None:
@@ -148,13 +152,13 @@ class LiveStream(Stream):
         if result.outcome is Outcome.ERROR:
             self._fail(task, result)
             return
-        self._seen_s, self._time_s = task.arrived_s, task.time_s
+        self._seen_s, self._time_s, self._outcome = task.arrived_s, task.time_s, result.outcome
         face = Face.from_arrays(arrays) if (arrays := within("face", task.arrays)) else None
         present = self._presence.sees(task.time_s, frame)
         sighting = Sighting(
             task.time_s,
             result,
-            face.pose if face else None,
+            face,
             within("evidence", task.arrays) or None,
             task.state.restarted,
             task.state.claim,
@@ -162,6 +166,7 @@ class LiveStream(Stream):
             present,
             hint_for(face) if face else LOOK if present else None,
             "estranged" in task.arrays,
+            task.state.follow_only,
         )
         self.view = View(frame, face, sighting.hint, task.arrived_s, time.monotonic() - task.arrived_s)
         if (appointment := self._appointment) is not None:

@@ -122,7 +122,8 @@ class WorkState(Body):
     zone: ZoneConfig = ZoneConfig()
     claim: str | None = None
     tracked: bool = False
-    """The pose and evidence are wanted back."""
+    """The face and evidence are wanted back."""
+    follow_only: bool = False
     stage: Stage = "registration"
     """The one to run next."""
     restarted: bool = False

@@ -1,7 +1,5 @@
 """`Work` to and from a message."""
 
-from dataclasses import replace
-
 from depthgate.arrays import Arrays
 from depthgate.frame import Frame
 from depthgate.recogniser import Stage, Work
@@ -18,17 +16,18 @@ def within(prefix: str, arrays: Arrays) -> Arrays:
 
 
 def work_from(state: WorkState, arrays: Arrays) -> Work:
-    frame, face = within("frame", arrays), within("face", arrays)
+    frame, face, start = within("frame", arrays), within("face", arrays), within("start", arrays)
     return Work(
         Frame.from_arrays(frame) if frame else None,
         Zone(**state.zone.model_dump()),
         state.claim,
-        arrays.get("start"),
+        Face.from_arrays(start) if start else None,
         within("evidence", arrays) or None,
         state.restarted,
         Face.from_arrays(face) if face else None,
         state.nose_mm,
         {str(stage): spent for stage, spent in state.timings_ms.items()},
+        follow_only=state.follow_only,
     )
 
 
@@ -38,7 +37,5 @@ def work_to(state: WorkState, work: Work, next_stage: Stage) -> tuple[WorkState,
     state = state.model_copy(update=fields | {"stage": next_stage})
     if work.face is None or (work.result is not None and not state.tracked):
         return state, {}
-    face = work.face
-    if work.result is not None:
-        face = replace(face, layers={name: face.layers[name] for name in ("visible",) if name in face.layers})
+    face = work.face if work.result is None else work.face.in_brief()
     return state, under("face", face.to_arrays()) | under("evidence", work.evidence)

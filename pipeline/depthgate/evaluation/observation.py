@@ -64,7 +64,8 @@ def register_by_landmarks(registration: Registration, scan: Scan) -> Face | None
     if known.sum() < 3:
         return registration.register(scan.frame, Zone())
     if not isinstance(registration, Refiner):
-        return registration.register(scan.frame, Zone(), fit_rigid(REFERENCE_LANDMARKS_MM[known], rows[known]))
+        pose = fit_rigid(REFERENCE_LANDMARKS_MM[known], rows[known])
+        return registration.register(scan.frame, Zone(), Face(pose, pose[:3, 3], {}))
     pose = registration.average.pose_from(registration.average.completed(rows))
     return registration.refine(head_points(scan.frame, pose[:3, 3]), pose)
 

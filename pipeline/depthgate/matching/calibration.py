@@ -25,6 +25,10 @@ class Shifted:
     def needs(self) -> frozenset[str]:
         return self.matcher.needs
 
+    @property
+    def searched(self) -> tuple[str, ...]:
+        return getattr(self.matcher, "searched", ())
+
     def describe(self, face: Face) -> Arrays:
         return self.matcher.describe(face)
 

@@ -7,15 +7,14 @@ matrix `A` and a vector `b`, so the gallery is never projected again, and frames
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from depthgate.arrays import Array, Arrays
 from depthgate.matching.blocks import LAYERS, blocks_of
-from depthgate.matching.gaussians import Gaussian, cholesky, misfit, pack, unpack
-from depthgate.matching.strangers import GOOD_MATCH, Comparison, compare, surprise
+from depthgate.matching.gaussians import Gaussian, cholesky, gram, misfit, pack, whiten
+from depthgate.matching.identities import Identities
+from depthgate.matching.strangers import GOOD_MATCH, compare, surprise
 from depthgate.models.net import Net
 from depthgate.stages import Face, Scores
 
@@ -23,87 +22,88 @@ IDENTITIES = 112
 
 _NEARLY_FLAT = 0.03
 """The precision of a prior that only keeps unseen directions finite."""
-_SHORTLIST, _MOST_EXACT, _CROWD = 4, 12, 64
+_LEADERS, _MOST_EXACT = 4, 12
+_CONTENDS = 2.5
+"""A leader who is this many times as far off as the nearest is neither the best nor a rival."""
 _MOST_INDEPENDENT = 0.6
 """However much frames differ, at most this share of their error is taken to average out."""
 _TWO_PEOPLE_DISTANCE, _TWO_PEOPLE_EXCESS = 2.1, 20.0
-
-
-@dataclass(frozen=True, eq=False)
-class Index:
-    means: Array
-    covariances: list[Array]
-    typical_covariance: Array
-    crowd: Array
-    """The places of a sample of the templates."""
+_SUMMED = ("A", "b", "totals")
 
 
 class LikelihoodMatcher:
+    """Evidence holds the sums over its frames, and the `mean` and `covariance` of `h` that follow from them."""
+
     needs = frozenset(LAYERS)
+    searched = ("mean",)
+    """The only array of a template that a search reads for everyone. A gallery may fetch the others when asked."""
 
     def __init__(self, arrays: Arrays) -> None:
         self._net = Net(arrays["onnx"])
 
     def describe(self, face: Face) -> Arrays:
         rows, prior = self._net(blocks_of(face.layers))
-        factor = cholesky(blas.ssyrk(1.0, rows.T, lower=True), np.append(prior, 1))
-        shown, firmness = slice(-1 - IDENTITIES, -1), prior[-IDENTITIES:].astype(np.float64)  # h + e, and e's precision
-        coupling = lapack.dtrtri(factor[shown, shown], lower=True)[0] * firmness
-        precision = blas.dsyrk(-1.0, coupling, 1.0, np.diag(firmness), trans=True, lower=True)
-        pull = factor[-1, shown] @ coupling
-        return {"A": pack(precision), "b": pull, "totals": np.array([1, _explained(precision, pull)])}
+        factor = cholesky(rows.T @ rows, np.append(prior, 1), np.float64)
+        shown, firmness = slice(-1 - IDENTITIES, -1), np.diag(prior[-IDENTITIES:])  # h + e, and e's precision
+        coupling = whiten(factor[shown, shown], firmness)
+        precision, pull = firmness - gram(coupling), coupling @ factor[-1, shown].astype(np.float32)
+        return _concluded({"A": precision, "b": pull, "totals": np.array([1, _explained(precision, pull)])})
 
     def fuse(self, earlier: Arrays, later: Arrays) -> Arrays | None:
-        one, other = (Gaussian.from_likelihood(*_worth(evidence), _NEARLY_FLAT) for evidence in (earlier, later))
-        apart = compare(one.mean - other.mean, one.covariance + other.covariance)
-        if apart.distance[0] > _TWO_PEOPLE_DISTANCE + _TWO_PEOPLE_EXCESS / apart.sight:
+        apart = compare(earlier["mean"] - later["mean"], earlier["covariance"] + later["covariance"])
+        if apart.distance > _TWO_PEOPLE_DISTANCE + _TWO_PEOPLE_EXCESS / apart.sight:
             return None
-        return {name: earlier[name] + later[name] for name in earlier}
+        return _concluded({name: earlier[name] + later[name] for name in _SUMMED})
 
     def enrol(self, evidence: Arrays) -> Arrays:
         identity = Gaussian.from_likelihood(*_worth(evidence), 1.0)
-        return {"mean": identity.mean.astype(np.float32), "covariance": pack(identity.covariance).astype(np.float16)}
+        return {"mean": identity.mean, "covariance": pack(identity.covariance).astype(np.float16)}
 
-    def index(self, templates: Sequence[Arrays]) -> Index:
-        covariances = [template["covariance"] for template in templates]
-        crowd = np.arange(0, len(templates), -(-len(templates) // _CROWD))
-        typical = unpack(np.array([covariances[place] for place in crowd], np.float64).mean(axis=0))
-        return Index(np.array([template["mean"] for template in templates]), covariances, typical, crowd)
+    def index(self, templates: Sequence[Arrays]) -> Identities:
+        return Identities(templates)
 
-    def score(self, evidence: Arrays, index: Index) -> Scores:
-        """Everyone is scored as if enrolled with typical quality, and then the leaders with their own."""
-        probe = Gaussian.from_likelihood(*_worth(evidence), _NEARLY_FLAT)
-        differences, typical = index.means - probe.mean.astype(np.float32), probe.covariance + index.typical_covariance
-        misfits = np.add(*misfit(differences, typical))
-        exact: dict[int, Comparison] = {}
-        waiting = np.argpartition(misfits, min(_SHORTLIST, len(misfits)) - 1)[:_SHORTLIST].tolist()
+    def score(self, evidence: Arrays, index: Identities) -> Scores:
+        """Everyone is scored as if enrolled with typical quality, and then the contenders with their own."""
+        mean, covariance, frames = evidence["mean"], evidence["covariance"], evidence["totals"][0]
+        others, typical = index.crowd.places, covariance + index.crowd.covariance
+        misfits = index.misfits(mean, cholesky(typical))
+        leaders = np.argpartition(misfits, min(_LEADERS, len(misfits)) - 1)[:_LEADERS].tolist()
+        rough = compare(index.means[np.append(others, leaders)] - mean, typical)
+        crowd, distances = np.split(rough.distance, [len(others)])
+        found = {place: (distance, rough.sight) for place, distance in zip(leaders, distances.tolist(), strict=True)}
+
+        waiting = [place for place in leaders if found[place][0] <= _CONTENDS * (distances.min() + GOOD_MATCH)]
+        exact: set[int] = set()
         while waiting and len(exact) < _MOST_EXACT:
-            place = waiting.pop()
-            exact[place] = compare(differences[place], probe.covariance + unpack(index.covariances[place]))
-            misfits[place] = exact[place].misfit[0]
+            exact.add(place := waiting.pop())
+            own = compare(index.means[place] - mean, covariance + index.covariance(place))
+            misfits[place], found[place] = own.misfit, (float(own.distance), own.sight)
             if not waiting and (leader := int(misfits.argmin())) not in exact:
                 waiting.append(leader)
 
-        crowd, frames = compare(differences[index.crowd], typical), evidence["totals"][0]
         surprises = np.full(len(misfits), -np.inf)
-        for place, found in exact.items():
-            surprises[place] = surprise(found.distance[0], found.sight, crowd.distance[index.crowd != place], frames)
-        attainable = surprise(GOOD_MATCH, crowd.sight, crowd.distance[index.crowd != misfits.argmin()], frames)
-        anyone = np.add(*misfit(probe.mean, probe.covariance, 1.0))
+        for place, (distance, sight) in found.items():
+            surprises[place] = surprise(distance, sight, crowd[others != place], frames)
+        attainable = surprise(GOOD_MATCH, rough.sight, crowd[others != misfits.argmin()], frames)
+        anyone = np.add(*misfit(mean, cholesky(covariance, 1.0)))
         return Scores((anyone - misfits) / 2, surprises, attainable)
 
 
-def _worth(evidence: Arrays) -> tuple[Array, Array]:
+def _concluded(sums: Arrays) -> Arrays:
+    return sums | vars(Gaussian.from_likelihood(*_worth(sums), _NEARLY_FLAT))
+
+
+def _worth(sums: Arrays) -> tuple[Array, Array]:
     """`A` and `b` of all the frames. Error averages out only as far as the frames differ, so copies count as one."""
-    frames, explained = evidence["totals"]
-    precision, pull = unpack(evidence["A"] / frames), evidence["b"] / frames
+    frames, explained = sums["totals"].tolist()
     if frames == 1:
-        return precision, pull
+        return sums["A"], sums["b"]
+    precision, pull = sums["A"] / frames, sums["b"] / frames
     scatter = (explained - frames * _explained(precision, pull)) / (frames - 1)
-    independent = np.clip(scatter / IDENTITIES, 0, _MOST_INDEPENDENT)
+    independent = min(max(scatter / IDENTITIES, 0), _MOST_INDEPENDENT)
     worth = 1 / (1 - independent + independent / frames)
     return precision * worth, pull * worth
 
 
 def _explained(precision: Array, pull: Array) -> float:
-    return float(misfit(pull, precision, 1.0)[0][0])
+    return float(misfit(pull, cholesky(precision, 1.0))[0])

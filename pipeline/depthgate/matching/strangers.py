@@ -8,12 +8,13 @@ The constants are a fit to the lower tail of 3.8 million comparisons between str
 populations (`simulation.sites`), with a margin. `benchmarks/strangers.py` checks them on other populations.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from depthgate.arrays import Array
-from depthgate.matching.gaussians import misfit
+from depthgate.matching.gaussians import cholesky, misfit
 
 LOOK_ALIKE_VARIANCE = 0.35
 """Of the difference between two people in a close-knit group, where that in the training population is 2."""
@@ -39,8 +40,8 @@ class Comparison:
 
 
 def compare(differences: Array, covariance: Array) -> Comparison:
-    same, same_volume = misfit(differences, covariance)
-    alike, alike_volume = misfit(differences, covariance, LOOK_ALIKE_VARIANCE)
+    same, same_volume = misfit(differences, cholesky(covariance))
+    alike, alike_volume = misfit(differences, cholesky(covariance, LOOK_ALIKE_VARIANCE))
     sight = alike_volume - same_volume
     return Comparison(same + same_volume, np.maximum(same - alike, 0) / sight, sight)
 
@@ -48,9 +49,9 @@ def compare(differences: Array, covariance: Array) -> Comparison:
 def surprise(distance: float, sight: float, crowd: Array, frames: float) -> float:
     """Minus the log of the chance that a stranger comes this near. `crowd` is the probe's distance from the others."""
     relative = sight / _USUAL_SIGHT
-    seen = len(crowd) * np.log(np.clip(crowd, 0.05, _FARTHEST).mean()) if len(crowd) else 0.0
-    log_crowd = (seen + np.log(_CLOSE_KNIT * relative**0.55)) / (len(crowd) + 1)
-    log_crowd = min(log_crowd, np.log(_MOST_VARIED * relative**0.55))
-    nearness = _CROWD_POWER * log_crowd + _SIGHT_POWER * np.log(relative) - np.log(distance + 0.05)
-    tries = 1 + np.log(frames)  # an approach is judged after each frame, but what it has shown changes ever less
-    return float(min(max(slope * nearness + offset for slope, offset in _TAIL), sight / 2) - np.log(tries))
+    seen = len(crowd) * math.log(crowd.clip(0.05, _FARTHEST).sum() / len(crowd)) if len(crowd) else 0.0
+    log_crowd = (seen + math.log(_CLOSE_KNIT * relative**0.55)) / (len(crowd) + 1)
+    log_crowd = min(log_crowd, math.log(_MOST_VARIED * relative**0.55))
+    nearness = _CROWD_POWER * log_crowd + _SIGHT_POWER * math.log(relative) - math.log(distance + 0.05)
+    tries = 1 + math.log(frames)  # an approach is judged after each frame, but what it has shown changes ever less
+    return min(max(slope * nearness + offset for slope, offset in _TAIL), sight / 2) - math.log(tries)

@@ -27,6 +27,8 @@ def method_provider(name: str) -> Any:
     if name in BUILT_IN:
         return import_module(f"{__name__}.{name}")
     plugins = entry_points(group="depthgate.methods")
+    if name in plugin_matchers() and name not in plugins.names:
+        raise ModelError(f"{name!r} is a matcher, not a method; to use it, write default:matcher={name}")
     if name not in plugins.names:
         raise ModelError(f"there is no method {name!r}; choose from {', '.join([*BUILT_IN, *sorted(plugins.names)])}")
     return plugins[name].load()

@@ -7,12 +7,14 @@ from pathlib import Path
 from depthgate.arrays import Arrays
 from depthgate.errors import ModelError
 from depthgate.matching.likelihood import LikelihoodMatcher
+from depthgate.matching.plugins import GROUP, plugin_matchers
 from depthgate.methods import Progress
 from depthgate.models import read_model, save_model
 from depthgate.occlusion.learned import Inspector
 from depthgate.registration.finder import Finder
 from depthgate.registration.learned import LearnedRegistration
 from depthgate.registration.shape_fit import ShapeModel
+from depthgate.registration.sieve import Sieve
 from depthgate.scan import Scan
 from depthgate.stages import Method
 from depthgate.training.default.plan import Recipe
@@ -42,10 +44,14 @@ def train(
 
 
 def _refuse(options: dict[str, str]) -> None:
+    if "matcher" in options:
+        installed = ", ".join(plugin_matchers()) or "none"
+        raise ModelError(f"no matcher {options['matcher']!r} is installed; the entry point {GROUP} has: {installed}")
     if options:
         raise ModelError(f"the default method has no option {', '.join(f'{k}={v}' for k, v in options.items())}")
 
 
 def early_stages(parts: dict[str, Arrays]) -> tuple[LearnedRegistration, Inspector]:
     inspector = Inspector(parts["inspector"]["onnx"])
-    return LearnedRegistration(Finder(parts["finder"]["onnx"]), ShapeModel(parts["shape"]), inspector), inspector
+    sieve, finder = Sieve(parts["sieve"]["onnx"]), Finder(parts["finder"]["onnx"])
+    return LearnedRegistration(sieve, finder, ShapeModel(parts["shape"]), inspector), inspector

@@ -19,4 +19,7 @@ class Net:
         self._session = onnxruntime.InferenceSession(onnx.tobytes(), options, providers=["CPUExecutionProvider"])
 
     def __call__(self, image: Array) -> list[Array]:
-        return [output[0] for output in self._session.run(None, {"image": image[None]})]
+        return [output[0] for output in self.batch(image[None])]
+
+    def batch(self, images: Array) -> list[Array]:
+        return self._session.run(None, {"image": images})

@@ -40,8 +40,9 @@ class Inspector:
         return Inspection(np.where(np.isnan(layers["surface"]), np.float32(0), bare), covered, float(is_face))
 
     def mask(self, face: Face) -> Face:
-        inspection = self.inspect(face.layers)
+        """A registration that has a mask for its fit already gives it as the `bare` and `covered` layers."""
+        found = face.layers if "bare" in face.layers else vars(self.inspect(face.layers))
         in_view = face.layers["facing"] * OUTLINE
-        occluded = float(in_view[inspection.covered > 0.5].sum() / max(in_view.sum(), 1))
-        visible = np.where(OUTLINE, inspection.bare, np.float32("nan"))
+        occluded = float(in_view[found["covered"] > 0.5].sum() / max(in_view.sum(), 1))
+        visible = np.where(OUTLINE, found["bare"], np.float32("nan"))
         return replace(face, layers=face.layers | {"visible": visible}, occluded=occluded)

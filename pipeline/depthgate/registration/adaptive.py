@@ -37,7 +37,7 @@ class ModelRegistration:
     def __init__(self, average: AverageFace, model: str = "adaptive") -> None:
         self.average, self.search, self._fixed = average, FaceSearch(average), FIXED_MODELS.get(model)
 
-    def register(self, frame: Frame, zone: Zone, start: Array | None = None) -> Face | None:
+    def register(self, frame: Frame, zone: Zone, start: Face | None = None) -> Face | None:
         sighting = self.search.find(frame, zone)
         return None if sighting is None else self.refine(sighting.points_mm, sighting.pose)
 

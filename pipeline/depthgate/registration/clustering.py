@@ -36,7 +36,7 @@ class ClusterRegistration:
     def __init__(self, average: AverageFace, aligned: bool = True) -> None:
         self.average, self.search, self.aligned = average, FaceSearch(average), aligned
 
-    def register(self, frame: Frame, zone: Zone, start: Array | None = None) -> Face | None:
+    def register(self, frame: Frame, zone: Zone, start: Face | None = None) -> Face | None:
         sighting = self.find(frame, zone)
         return None if sighting is None else self.average.face(sighting.points_mm, sighting.pose)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from depthgate.arrays import Array
+from depthgate.compiled import compiled
 from depthgate.geometry.rigid import compose, nearest_rotation
 from depthgate.models.net import Net
 from depthgate.registration.windows import PIXEL_MM, SIZE, Window
@@ -36,11 +37,18 @@ class Finder:
         skin, weights, votes = self._net(window.relief_mm)
         if skin.sum() * (2 * PIXEL_MM) ** 2 < least_skin_mm2:
             return None
-        weights, votes = weights.ravel(), votes.reshape(len(votes), -1)
-        agree = np.abs(votes[:2] - votes[:2, weights.argmax(), None]).max(axis=0) < _AGREEMENT_MM
-        vote = votes[:, agree].astype(float) @ weights[agree] / weights[agree].sum()
-        return Sighting(
-            compose(window.pose[:3, :3] @ nearest_rotation(vote[3:].reshape(3, 3)), window.place(vote[:3])),
-            window,
-            skin,
-        )
+        vote = _agreed(weights.ravel(), votes.reshape(len(votes), -1))
+        turn = window.pose[:3, :3] @ nearest_rotation(vote[3:].reshape(3, 3))
+        return Sighting(compose(turn, window.place(vote[:3])), window, skin)
+
+
+@compiled
+def _agreed(weights: Array, votes: Array) -> Array:
+    """The weighted mean of the votes that put the face near where the firmest one does."""
+    firmest, total, weight = weights.argmax(), np.zeros(len(votes)), 0.0
+    for i in range(len(weights)):
+        if max(abs(votes[0, i] - votes[0, firmest]), abs(votes[1, i] - votes[1, firmest])) < _AGREEMENT_MM:
+            weight += weights[i]
+            for k in range(len(votes)):
+                total[k] += weights[i] * votes[k, i]
+    return total / weight

@@ -1,77 +1,133 @@
 """The default registration: find, fit, check that it is a face, and fit again on the bare part alone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from depthgate.arrays import Array
+from depthgate.arrays import Array, Arrays
+from depthgate.compiled import compiled
 from depthgate.frame import Frame
-from depthgate.occlusion.learned import Inspector
+from depthgate.occlusion.learned import Inspection, Inspector
 from depthgate.registration.finder import Finder, Sighting
-from depthgate.registration.shape_fit import FIT_CELLS, Fit, Patch, ShapeModel, patch_around
-from depthgate.registration.windows import likely_windows, window_at
+from depthgate.registration.rays import Patch, patch_around
+from depthgate.registration.shape_fit import FIT_CELLS, Fit, ShapeModel
+from depthgate.registration.sieve import Sieve
+from depthgate.registration.windows import likely_places, window_at
 from depthgate.scan import LANDMARKS
 from depthgate.stages import Face, Zone
 
-_FIRST_LIMITS_MM = np.array([16.0, 11, 8, 6, 5, 4.5])
-_FINAL_LIMITS_MM = np.array([8.0, 7, 6])
-_LEAST_IS_FACE = 0.5
+_FIRST_LIMITS_MM = (16, 11, 8, 6, 5, 4.5)
+_FINAL_LIMITS_MM = (8, 7, 6)
+_FOLLOWING_LIMITS_MM = (12, 8, 6, 6, 6, 6)
+_SETTLED_MM = 0.25
+_LEAST_IS_FACE, _SURELY_A_FACE = 0.5, 0.9
+_MOST_MASK_CHANGE = 0.15
+"""Of the bare face, from one frame to the next. Past that, a fit that trusted the old mask is not believed."""
+_SAME_MASK_MM = 1.5
+"""If the final fit moves no cell further than this, the first fit's mask stands."""
 _OFF_CENTRE_MM = 60.0
-_SAME_FACE_MM = 80.0
+_TOO_NEAR_MM = 50.0
 _NOSE = LANDMARKS.index("nose_tip")
 
 
 def first_fit(shape: ShapeModel, frame: Frame, sighting: Sighting) -> tuple[Fit, Patch]:
     patch = patch_around(frame, sighting.pose[:3, 3])
     trust = sighting.skin_at(shape.points_mm(sighting.pose))
-    return shape.refine(shape.start(sighting.pose), patch, trust, _FIRST_LIMITS_MM), patch
+    return shape.refine(shape.start(sighting.pose), patch, trust, _FIRST_LIMITS_MM, _SETTLED_MM), patch
 
 
 def final_fit(shape: ShapeModel, fit: Fit, patch: Patch, bare: Array) -> Fit:
-    return shape.refine(fit, patch, bare[FIT_CELLS[:, 0], FIT_CELLS[:, 1]] ** 2, _FINAL_LIMITS_MM)
+    return shape.refine(fit, patch, bare.take(FIT_CELLS) ** 2, _FINAL_LIMITS_MM, _SETTLED_MM)
 
 
 class LearnedRegistration:
-    gives = frozenset({"surface", "fitted", "expression", "facing", "pixel_mm", "landmarks_mm"})
+    gives = frozenset({"surface", "fitted", "expression", "facing", "pixel_mm", "landmarks_mm", "shape"})
 
-    def __init__(self, finder: Finder, shape: ShapeModel, inspector: Inspector) -> None:
-        self._finder, self._shape, self._inspector = finder, shape, inspector
+    def __init__(self, sieve: Sieve, finder: Finder, shape: ShapeModel, inspector: Inspector) -> None:
+        self._sieve, self._finder, self._shape, self._inspector = sieve, finder, shape, inspector
 
-    def register(self, frame: Frame, zone: Zone, start: Array | None = None) -> Face | None:
-        """Finding costs so little that `start` only adds a last place to look: a nearer newcomer is never missed."""
+    def register(self, frame: Frame, zone: Zone, start: Face | None = None) -> Face | None:
         return next(self.faces(frame, zone, start), None)
 
-    def faces(self, frame: Frame, zone: Zone, start: Array | None = None) -> Iterator[Face]:
-        """Every face in the zone, nearest first. Each costs about as much as the first."""
-        seen: list[Array] = []
-        for sighting in self._sightings(frame, zone, start):
-            if any(np.linalg.norm(sighting.pose[:3, 3] - place) < _SAME_FACE_MM for place in seen):
-                continue
-            if (face := self._fit(frame, sighting)) is not None:
-                seen.append(face.pose[:3, 3])
-                if zone.holds(face.nose_mm):
-                    yield face
+    def faces(self, frame: Frame, zone: Zone, start: Face | None = None) -> Iterator[Face]:
+        """Every face in the zone, nearest first. The one of `start` costs a third of what any other does."""
+        return (face for face in self._faces(frame, zone, start) if zone.holds(face.nose_mm))
 
-    def _sightings(self, frame: Frame, zone: Zone, start: Array | None) -> Iterator[Sighting]:
-        for window in likely_windows(frame, zone):
-            sighting = self._finder.sight(window)
+    def _faces(self, frame: Frame, zone: Zone, start: Face | None) -> Iterator[Face]:
+        seen: list[Array] = []
+        if start is not None and (followed := self._follow(frame, start)) is not None:
+            seen.append(followed.pose[:3, 3])
+            depth_mm = float(followed.nose_mm[2])
+            yield from self._search(frame, replace(zone, far_mm=min(depth_mm, zone.far_mm)), seen)  # a newcomer
+            yield followed
+            yield from self._search(frame, replace(zone, near_mm=max(depth_mm, zone.near_mm)), seen)
+            return
+        yield from self._search(frame, zone, seen)
+        if start is not None and not _taken(start.pose[:3, 3], seen):
+            yield from self._fitted(frame, self._look_at(frame, start.pose), seen)
+
+    def _search(self, frame: Frame, zone: Zone, seen: list[Array]) -> Iterator[Face]:
+        places = likely_places(frame, zone)
+        for place in self._sieve.sift(frame, places[~_taken(places, seen)]):
+            if _taken(place, seen):
+                continue
+            sighting = self._finder.sight(window := window_at(frame, place))
             if sighting is not None and np.abs(window.locate(sighting.pose[:3, 3])).max() > _OFF_CENTRE_MM:
                 sighting = self._look_at(frame, sighting.pose)
-            if sighting is not None:
-                yield sighting
-        if start is not None and (sighting := self._look_at(frame, start)) is not None:
-            yield sighting
+            yield from self._fitted(frame, sighting, seen)
 
     def _look_at(self, frame: Frame, pose: Array) -> Sighting | None:
-        return self._finder.sight(window_at(frame, pose[:3, 3])) if pose[2, 3] > 50 else None
+        return self._finder.sight(window_at(frame, pose[:3, 3])) if pose[2, 3] > _TOO_NEAR_MM else None
 
-    def _fit(self, frame: Frame, sighting: Sighting) -> Face | None:
-        if not sighting.pose[2, 3] > 50:
-            return None
+    def _fitted(self, frame: Frame, sighting: Sighting | None, seen: list[Array]) -> Iterator[Face]:
+        """The face that was sighted, if it is one and is not yet among the `seen`, which it joins."""
+        if sighting is None or not sighting.pose[2, 3] > _TOO_NEAR_MM or _taken(sighting.pose[:3, 3], seen):
+            return
         fit, patch = first_fit(self._shape, frame, sighting)
         inspection = self._inspector.inspect(self._shape.resample(fit, patch))
-        if not inspection.is_face >= _LEAST_IS_FACE:
+        if inspection.is_face >= _LEAST_IS_FACE:
+            final = final_fit(self._shape, fit, patch, inspection.bare)
+            seen.append(final.pose[:3, 3])
+            unmoved = np.abs(self._shape.points_mm(final.pose - fit.pose)).max() <= _SAME_MASK_MM
+            yield self._face(final, self._shape.resample(final, patch), inspection if unmoved else None)
+
+    def _follow(self, frame: Frame, start: Face) -> Face | None:
+        """Fit onward from the last frame's face, on the part that was bare then. Any doubt gives None."""
+        if not (start.layers.keys() >= {"visible", "shape"} and start.pose[2, 3] > _TOO_NEAR_MM):
             return None
-        fit = final_fit(self._shape, fit, patch, inspection.bare)
+        was_bare, patch = start.layers["visible"].take(FIT_CELLS), patch_around(frame, start.pose[:3, 3])
+        fit = self._shape.slide(Fit(start.pose, start.layers["shape"]), patch, was_bare)
+        fit = self._shape.refine(fit, patch, was_bare**2, _FOLLOWING_LIMITS_MM, _SETTLED_MM)
+        if not fit.unsettled_mm <= _SETTLED_MM:
+            return None
+        layers = self._shape.resample(fit, patch)
+        inspection = self._inspector.inspect(layers)
+        changed = np.abs(inspection.bare.take(FIT_CELLS) - was_bare).sum()
+        if not (inspection.is_face >= _SURELY_A_FACE and changed <= _MOST_MASK_CHANGE * was_bare.sum()):
+            return None
+        return self._face(fit, layers, inspection)
+
+    def _face(self, fit: Fit, layers: Arrays, inspection: Inspection | None) -> Face:
+        if inspection is not None:
+            layers |= {"bare": np.where(np.isnan(layers["surface"]), 0, inspection.bare), "covered": inspection.covered}
         landmarks = self._shape.landmarks_mm(fit)
-        return Face(fit.pose, landmarks[_NOSE], self._shape.resample(fit, patch) | {"landmarks_mm": landmarks})
+        return Face(fit.pose, landmarks[_NOSE], layers | {"landmarks_mm": landmarks, "shape": fit.weights})
+
+
+def _taken(places_mm: Array, faces_mm: list[Array]) -> Array:
+    """Whether each place is where no second face could show: in line with one of these, or on its head or chest."""
+    taken = np.zeros(places_mm.shape[:-1], bool)
+    for face_mm in faces_mm:
+        taken |= _beside(places_mm.reshape(-1, 3), *face_mm).reshape(taken.shape)
+    return taken
+
+
+@compiled
+def _beside(places_mm: Array, x: float, y: float, z: float) -> Array:
+    taken = np.empty(len(places_mm), np.bool_)
+    for i, (px, py, pz) in enumerate(places_mm):
+        aside, below = abs(px * z / pz - x), py * z / pz - y
+        on_person = -60 < pz - z < 250 and below > -150 and aside < (110 if below < 100 else 200)
+        taken[i] = on_person or np.hypot(aside, below) < 80
+    return taken

@@ -31,7 +31,7 @@ class RegionRegistration:
         own = find_landmarks(average.z_mm)
         self._own = np.array([own.get(name, np.full(3, np.nan)) for name in NOSE_LANDMARKS])
 
-    def register(self, frame: Frame, zone: Zone, start: Array | None = None) -> Face | None:
+    def register(self, frame: Frame, zone: Zone, start: Face | None = None) -> Face | None:
         sighting = self.search.find(frame, zone)
         return None if sighting is None else self.refine(sighting.points_mm, self.coarse_pose(sighting))
 

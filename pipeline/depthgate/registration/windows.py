@@ -52,57 +52,68 @@ def window_at(frame: Frame, centre_mm: Array) -> Window:
     return Window(compose(turn, (0, 0, 0)), distance, relief)
 
 
-def likely_windows(frame: Frame, zone: Zone) -> Iterator[Window]:
-    """Windows on whatever is narrow enough for a head and stands out from both its sides, nearest first."""
+def likely_places(frame: Frame, zone: Zone) -> Array:
+    """The middle of whatever is narrow enough for a head and stands out from both its sides, nearest first."""
     far = min(zone.far_mm + 100, COARSEST_PIXEL_MM * min(frame.camera.fx, frame.camera.fy))
     limits = np.array([max(zone.near_mm - 50, 50), far, zone.half_width_mm + 100])
-    for centre in _centres(_outstanding(*frame.for_loops(), limits)):
-        yield window_at(frame, centre)
+    points = _outstanding(*frame.for_loops(), limits)
+    return _centres(*points.take(points[2].argsort(kind="stable"), axis=1))
+
+
+def likely_windows(frame: Frame, zone: Zone) -> Iterator[Window]:
+    return (window_at(frame, place) for place in likely_places(frame, zone))
 
 
 @compiled
 def _outstanding(depth: Array, unit_mm: float, camera: Array, limits: Array) -> Array:
-    """Rows of (x, y, z, area) from a coarse scan of the frame. Walls, floors and chests give none."""
+    """Columns of (x / z, y / z, z, area) from a coarse scan of the frame. Walls, floors and chests give none."""
     (fx, fy, cx, cy), (near, far, half_width) = camera, limits
     rows, columns = depth.shape
     step = max(1, min(int(np.sqrt(rows * columns)) // _SAMPLES_ACROSS, int(fx * 30 / far)))
-    found, count = np.empty(((rows // step + 1) * (columns // step + 1), 4)), 0
+    found, count = np.empty((4, (rows // step + 1) * (columns // step + 1)), np.float32), 0
     for row in range(step // 2, rows, step):
+        line = depth[row]
         for column in range(step // 2, columns, step):
-            z = depth[row, column] * unit_mm
+            z = line[column] * unit_mm
             if not near <= z <= far or abs(column - cx) * z > half_width * fx:
                 continue
-            reach, clear = int(_HALF_HEAD_MM * fx / z), True
-            for side in (column - reach, column + reach):
-                if 0 <= side < columns and 0 < depth[row, side] * unit_mm < z + _STANDS_OUT_MM:
-                    clear = False
-            if clear:
-                found[count] = (column - cx) / fx * z, (row - cy) / fy * z, z, (step * z) ** 2 / (fx * fy)
-                count += 1
-    return found[:count]
+            reach = int(_HALF_HEAD_MM * fx / z)
+            if column >= reach and 0 < line[column - reach] * unit_mm < z + _STANDS_OUT_MM:
+                continue
+            if column + reach < columns and 0 < line[column + reach] * unit_mm < z + _STANDS_OUT_MM:
+                continue
+            found[0, count], found[1, count], found[2, count] = (column - cx) / fx, (row - cy) / fy, z
+            found[3, count] = (step * z) ** 2 / (fx * fy)
+            count += 1
+    return found[:, :count].copy()
 
 
 @compiled
-def _centres(points: Array) -> Array:
-    """Cover the points with windows, nearest first. Each is centred on what lies near and just behind its seed."""
-    points = points[np.argsort(points[:, 2], kind="mergesort")]
-    open_, centres, count = np.ones(len(points), np.bool_), np.empty((MAX_WINDOWS, 3)), 0
-    for seed in range(len(points)):
-        if not open_[seed]:
+def _centres(across: Array, down: Array, depths: Array, areas: Array) -> Array:
+    """Cover the points with windows, nearest first. Each is centred on what lies near and just behind its seed.
+
+    The inner loops are in single precision and have no branches, so that they run eight points at a time.
+    """
+    open_areas, centres, count, zero = areas.copy(), np.empty((MAX_WINDOWS, 3)), 0, np.float32(0)
+    for seed in range(len(depths)):
+        if not open_areas[seed]:
             continue
-        x, y, z = points[seed, 0], points[seed, 1], points[seed, 2]
-        end = np.searchsorted(points[:, 2], 1.25 * z + 50)
-        area = new_area = sum_x = sum_y = sum_z = 0.0
-        for i in range(seed, end):
-            dx, dy = points[i, 0] * z / points[i, 2] - x, points[i, 1] * z / points[i, 2] - y
-            if abs(dx) < 130 and abs(dy) < 130:
-                weight = points[i, 3]
-                area, new_area = area + weight, new_area + weight * open_[i]
-                sum_x, sum_y, sum_z = sum_x + weight * dx, sum_y + weight * dy, sum_z + weight * points[i, 2]
-        x, y = x + min(max(sum_x / area, -70), 70), y + min(max(sum_y / area, -70), 70)
-        for i in range(seed, end):
-            if abs(points[i, 0] * z / points[i, 2] - x) < 95 and abs(points[i, 1] * z / points[i, 2] - y) < 95:
-                open_[i] = False
+        z = depths[seed]
+        near = slice(seed, np.searchsorted(depths, 1.25 * z + 50))
+        xs, ys, zs, weights, open_weights = across[near], down[near], depths[near], areas[near], open_areas[near]
+        x, y = xs[0] * z, ys[0] * z
+        area = new_area = sum_x = sum_y = sum_z = zero
+        for i in range(len(zs)):
+            dx, dy = xs[i] * z - x, ys[i] * z - y
+            inside = np.float32((abs(dx) < np.float32(130)) & (abs(dy) < np.float32(130)))
+            weight = weights[i] * inside
+            area, new_area = area + weight, new_area + open_weights[i] * inside
+            sum_x, sum_y, sum_z = sum_x + weight * dx, sum_y + weight * dy, sum_z + weight * zs[i]
+        x, y = np.float32(x + min(max(sum_x / area, -70), 70)), np.float32(y + min(max(sum_y / area, -70), 70))
+        for i in range(len(zs)):
+            open_weights[i] *= np.float32(
+                (abs(xs[i] * z - x) >= np.float32(95)) | (abs(ys[i] * z - y) >= np.float32(95))
+            )
         if new_area >= _LEAST_AREA_MM2:
             centres[count] = x * sum_z / area / z, y * sum_z / area / z, sum_z / area
             count += 1
@@ -115,27 +126,40 @@ def _centres(points: Array) -> Array:
 def _sample(depth: Array, unit_mm: float, camera: Array, turn: Array, distance_mm: float) -> Array:
     """Each pixel is the mean of four readings, or of the nearer ones where they straddle an edge."""
     fx, fy, cx, cy = camera
-    relief, tap = np.full((SIZE, SIZE), MISSING_MM, np.float32), PIXEL_MM / 4 * fx / distance_mm
+    relief, tap = np.empty((SIZE, SIZE), np.float32), PIXEL_MM / 4 * fx / distance_mm
+    forward, us, vs, taps = np.empty(SIZE), np.empty(SIZE), np.empty(SIZE), np.empty((4, SIZE), np.float32)
+    (ux, uy, uz), (vx, vy, vz), (wx, wy, wz) = turn[0], turn[1], turn[2]
     for i in range(SIZE):
         for j in range(SIZE):
             x, y = (j - (SIZE - 1) / 2) * PIXEL_MM, (i - (SIZE - 1) / 2) * PIXEL_MM
-            forward = turn[2, 0] * x + turn[2, 1] * y + turn[2, 2] * distance_mm
-            u = (turn[0, 0] * x + turn[0, 1] * y + turn[0, 2] * distance_mm) / forward * fx + cx + 0.5
-            v = (turn[1, 0] * x + turn[1, 1] * y + turn[1, 2] * distance_mm) / forward * fy + cy + 0.5
-            if not (forward > 0 and tap <= u < depth.shape[1] - tap and tap <= v < depth.shape[0] - tap):
-                continue
-            total, count = 0.0, 0
-            for row in (int(v - tap), int(v + tap)):
-                for column in (int(u - tap), int(u + tap)):
-                    total, count = add_reading(total, count, depth[row, column] * unit_mm)
-            if count:
-                relief[i, j] = min(distance_mm * (total / count / forward - 1), MISSING_MM / 2)
+            forward[j] = wx * x + wy * y + wz * distance_mm
+            us[j] = (ux * x + uy * y + uz * distance_mm) / forward[j] * fx + cx + 0.5
+            vs[j] = (vx * x + vy * y + vz * distance_mm) / forward[j] * fy + cy + 0.5
+        taps[:] = 0
+        for j in range(SIZE):
+            u, v = us[j], vs[j]
+            if forward[j] > 0 and tap <= u < depth.shape[1] - tap and tap <= v < depth.shape[0] - tap:
+                left, right, top, bottom = (
+                    np.uint32(u - tap),
+                    np.uint32(u + tap),
+                    np.uint32(v - tap),
+                    np.uint32(v + tap),
+                )
+                taps[0, j], taps[1, j] = depth[top, left], depth[top, right]
+                taps[2, j], taps[3, j] = depth[bottom, left], depth[bottom, right]
+        for j in range(SIZE):
+            total = count = np.float32(0)
+            for k in range(4):
+                total, count = add_reading(total, count, taps[k, j] * np.float32(unit_mm))
+            beyond = min(distance_mm * (total / count / forward[j] - 1), MISSING_MM / 2)
+            relief[i, j] = beyond if count else MISSING_MM
     return relief
 
 
 @compiled
-def add_reading(total: float, count: int, z: float) -> tuple[float, int]:
+def add_reading(total: np.float32, count: np.float32, z: np.float32) -> tuple[np.float32, np.float32]:
     """Add to a running mean of depths that keeps to the nearest surface."""
-    if not 0 < z < np.inf or (count and z * count > total + 15 * count):
-        return total, count
-    return (z, 1) if z * count < total - 15 * count else (total + z, count + 1)
+    excess, allowed = z * count - total, np.float32(15) * count
+    counts = (z > 0) & (z < np.inf) & (excess <= allowed)
+    keep = np.float32(not (counts & (excess < -allowed)))
+    return total * keep + (z if counts else np.float32(0)), count * keep + np.float32(counts)

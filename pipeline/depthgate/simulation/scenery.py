@@ -51,3 +51,21 @@ def room(behind_mm: Array, rng: Random, things: int = 8) -> Mesh:
             thing = blob(rng.uniform((30, 10, 20), (300, 300, 130)), roundness=rng.choice([0.05, 0.15, 0.6]), steps=9)
         parts.append(thing.moved(compose(rotation(*rng.normal(0, (25, 8, 15))), np.array(place))))
     return join(parts).made_of(Material.SCENERY).moved(compose(np.eye(3), behind_mm))
+
+
+def furniture(behind_mm: Array, rng: Random) -> Mesh:
+    """Beyond a point: a floor or table top, a row of shelves or rails, a plant, or a large box."""
+    kind = rng.integers(4)
+    if kind == 0:
+        parts = [blob((rng.uniform(300, 2000), 15, rng.uniform(200, 600)), (0, rng.uniform(100, 800), 300), 0.05, 9)]
+    elif kind == 1:
+        size, gap = rng.uniform((100, 5, 10), (500, 40, 130)), rng.uniform(60, 260)
+        parts = [blob(size, (0, gap * (row - 3), 0), 0.05, 9) for row in range(7)]
+    elif kind == 2:
+        leaves = [blob(rng.uniform((20, 20, 3), (70, 110, 15)), steps=7) for _ in range(20)]
+        parts = [leaf.moved(compose(rotation(*rng.normal(0, 45, 3)), rng.normal(0, (120, 250, 80)))) for leaf in leaves]
+    else:
+        parts = [blob(rng.uniform((60, 100, 50), (400, 600, 250)), roundness=0.05, steps=9)]
+    turn = rotation(*rng.normal(0, (25, 12, 5))) @ rotation(0, 0, 90 * (kind == 1 and rng.random() < 0.5))
+    place = behind_mm + np.array([*rng.normal(0, (450, 250)), rng.uniform(200, 900)])
+    return join(parts).made_of(Material.SCENERY).moved(compose(turn, place))

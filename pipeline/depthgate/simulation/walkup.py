@@ -14,13 +14,13 @@ from depthgate.simulation import scenery
 from depthgate.simulation.dataset import MIN_OCCLUDED, Shot, person_name, take
 from depthgate.simulation.people import Population, draw_person
 from depthgate.simulation.scene import Figure, dress, facing_camera, render_scene, view_scene
-from depthgate.simulation.sensors import SENSORS
+from depthgate.simulation.sensors import SENSORS, Sensor
 
 WALK_S, STAND_S, EMPTY_S = 0.7, 1.5, 1.0
 VISIT_S = WALK_S + STAND_S + EMPTY_S
 FROM_MM, STOP_MM = 1100.0, 620.0
 FIELD_RADIUS_MM = 210.0
-"""Only the middle of the sensor's image is simulated, which is quick enough to do live."""
+"""The middle of the sensor's image, which is quick enough to simulate live."""
 MAX_OCCLUDED = 0.5
 COVERS = (("hand",), ("scarf",), (), ("glasses",), ("hat",), ("mask",), ("hat", "glasses"), ("object",), ("hair",))
 STRANGER_EVERY = 4
@@ -49,13 +49,22 @@ class Checkpoint:
     """The same arguments give the same visits in any process, so a time is enough to tell who was there."""
 
     def __init__(
-        self, population: Population, seed: int = 0, enrolled: int = 8, sensor: str = "tof", eventful: bool = False
+        self,
+        population: Population,
+        seed: int = 0,
+        enrolled: int = 8,
+        sensor: str | Sensor = "tof",
+        eventful: bool = False,
     ) -> None:
-        """An eventful checkpoint also has followers, swaps, people who show no face, and more clear faces."""
+        """An eventful checkpoint also has followers, swaps, people who show no face, and more clear faces.
+
+        Of a sensor that is given by name, only the middle of the image is simulated.
+        """
         self._eventful = eventful
         self._population, self._seed, self._enrolled = population, seed, enrolled
-        self._whole_sensor = SENSORS[sensor]
-        self._sensor = self._whole_sensor.window(np.array([0, 0, STOP_MM]), FIELD_RADIUS_MM)
+        self._sensor = self._whole_sensor = SENSORS[sensor] if isinstance(sensor, str) else sensor
+        if isinstance(sensor, str):
+            self._sensor = self._whole_sensor.window(np.array([0, 0, STOP_MM]), FIELD_RADIUS_MM)
         self._room = scenery.room(np.array([0, 0, FROM_MM + 400]), np.random.default_rng([seed, 0, 1]))
 
     def enrolment(self, number: int, scans: int) -> Iterator[Frame]:

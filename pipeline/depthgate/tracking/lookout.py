@@ -25,7 +25,7 @@ class Lookout:
     def gives(self) -> frozenset[str]:
         return self._registration.gives
 
-    def register(self, frame: Frame, zone: Zone, start: Array | None = None) -> Face | None:
+    def register(self, frame: Frame, zone: Zone, start: Face | None = None) -> Face | None:
         self.company_mm = None
         if not self.watchful or (faces := getattr(self._registration, "faces", None)) is None:
             return self._registration.register(frame, zone, start)
@@ -40,9 +40,9 @@ class Lookout:
         return face
 
 
-def _comes_first(face: Face, other: Face, zone: Zone, start: Array | None) -> bool:
+def _comes_first(face: Face, other: Face, zone: Zone, start: Face | None) -> bool:
     behind_mm = face.nose_mm[2] - other.nose_mm[2]
     if start is None or abs(behind_mm) > ABREAST_MM or not zone.holds(face.nose_mm):
         return bool(behind_mm < 0)
-    moved_mm, other_moved_mm = (np.linalg.norm(each.pose[:3, 3] - start[:3, 3]) for each in (face, other))
+    moved_mm, other_moved_mm = (np.linalg.norm(each.pose[:3, 3] - start.pose[:3, 3]) for each in (face, other))
     return bool(moved_mm < other_moved_mm)

@@ -6,6 +6,7 @@ import numpy as np
 
 from depthgate.arrays import Array, Arrays
 from depthgate.results import Result
+from depthgate.stages import Face
 
 SWAY_MM = 120.0
 TOP_SPEED_MM_PER_S = 2000.0
@@ -16,8 +17,7 @@ class Sighting:
     time_s: float
     result: Result
     """For all the evidence so far."""
-    pose: Array | None = None
-    """None without a face."""
+    face: Face | None = None
     evidence: Arrays | None = None
     restarted: bool = False
     claim: str | None = None
@@ -29,6 +29,12 @@ class Sighting:
     hint: str | None = None
     estranged: bool = False
     """The evidence cannot be of the person of `Tracker.deciding_evidence`."""
+    follow_only: bool = False
+    """The face was not matched, so this says only where it is."""
+
+    @property
+    def pose(self) -> Array | None:
+        return None if self.face is None else self.face.pose
 
 
 def out_of_reach(place_mm: Array, earlier_mm: Array, elapsed_s: float) -> bool:

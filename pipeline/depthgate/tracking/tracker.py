@@ -6,6 +6,7 @@ import numpy as np
 
 from depthgate.arrays import Array, Arrays
 from depthgate.results import Outcome, Result
+from depthgate.stages import Face
 from depthgate.tracking.hints import LOOK
 from depthgate.tracking.sighting import Sighting, out_of_reach
 
@@ -14,10 +15,12 @@ STEP_MM = 100.0
 GLITCH_S = 0.15
 """One odd frame this soon after a good one is more likely a bad fit than another person."""
 POSE_HINT_S = 0.25
-RENEW_FRAMES, RENEW_S, TELLING_FRAMES = 6, 0.4, 4
+RENEW_FRAMES, RENEW_S, TELLING_FRAMES = 5, 0.4, 4
 """After a decision the evidence begins anew this often. A long stay would otherwise drown out the next person."""
 GLANCE_S = 0.25
 """How often to look behind someone who has had their decision."""
+MATCH_EVERY_S, MATCH_DECIDED_EVERY_S = 0.06, 0.09
+"""Frames closer together are near copies. Once an approach has TELLING_FRAMES, those between are only followed."""
 SHORTEST_VISIT_S = 0.4
 """Whatever is in the zone for less than this, and shows no face, was passing by."""
 BLIND_S = 4.0
@@ -89,7 +92,7 @@ class Tracker:
         self._approach: _Approach | None = None
         self._frame_s = 0.0
         self._face_s = 0.0
-        self._pose: Array = np.eye(4)
+        self._face: Face | None = None
         self._visit: _Visit | None = None
         self._looked_s = 0.0
         self.expected: str | None = None
@@ -116,13 +119,24 @@ class Tracker:
         """Verify whoever is there, or comes next, on frames from now on."""
         self.expected, self._approach = person, None
 
-    def hints(self, time_s: float) -> tuple[Array | None, Arrays | None]:
+    def hints(self, time_s: float) -> tuple[Face | None, Arrays | None]:
         """`Work.start` and `Work.evidence` for the frame taken at this time."""
         approach = self._approach
         if approach is None or approach.last is None or self._was_blind(time_s):
             return None, None
         steady = not approach.doubted and self._face_s == self._frame_s and time_s - self._face_s <= POSE_HINT_S
-        return self._pose if steady else None, approach.evidence
+        return self._face if steady else None, approach.evidence
+
+    def only_follows(self, time_s: float) -> bool:
+        """`Work.follow_only` for the frame taken at this time. Such a frame can neither give nor confirm a match."""
+        approach = self._approach
+        if approach is None or approach.last is None or self.hints(time_s)[0] is None:
+            return False
+        if approach.decided is not None:
+            agrees = approach.last.result.person == approach.decided.person
+            return agrees and time_s - approach.last.time_s < MATCH_DECIDED_EVERY_S
+        undecided = approach.frames >= TELLING_FRAMES and approach.last.result.person is None
+        return undecided and time_s - approach.last.time_s < MATCH_EVERY_S
 
     def looks_behind(self, time_s: float) -> bool:
         """Whether to search this frame for a second face, which takes longer."""
@@ -149,6 +163,11 @@ class Tracker:
         if sighting.pose is None or (not lost and self._is_the_follower(sighting.pose)):
             return decisions + (self._end_approach() if lost else [])
 
+        if sighting.follow_only:
+            if not out_of_reach(sighting.pose[:3, 3], self._place_mm, sighting.time_s - self._face_s):
+                self._face_s, self._face = sighting.time_s, sighting.face  # or else the next frame is matched
+            return decisions
+
         approach, depth_mm = self._approach, float(sighting.pose[2, 3])
         usable, follows = True, None
         if approach is not None and self._is_someone_else(approach, sighting, sighting.pose):
@@ -161,7 +180,7 @@ class Tracker:
             approach = None
         if approach is None:
             approach = _Approach(sighting.time_s, sighting.time_s, depth_mm, self.expected, follows=follows)
-        self._approach, self._face_s, self._pose = approach, sighting.time_s, sighting.pose
+        self._approach, self._face_s, self._face = approach, sighting.time_s, sighting.face
         usable &= sighting.claim == approach.claim
         return decisions + (self._add(approach, sighting, depth_mm) if usable else [])
 
@@ -176,6 +195,11 @@ class Tracker:
             unsure = replace(decisions[0].result, outcome=Outcome.UNSURE, reason="the stream broke off", person=None)
             return [replace(decisions[0], result=unsure)]
         return decisions
+
+    @property
+    def _place_mm(self) -> Array:
+        assert self._face is not None
+        return self._face.pose[:3, 3]
 
     def _end_approach(self) -> list[Decision]:
         approach, self._approach = self._approach, None
@@ -203,7 +227,7 @@ class Tracker:
         """The face in front was missed in this frame. It has the usual time to show again."""
         if self._approach is None or self._approach.company_mm is None:
             return False
-        place_mm, own_mm = pose[:3, 3], self._pose[:3, 3]
+        place_mm, own_mm = pose[:3, 3], self._place_mm
         return bool(np.linalg.norm(place_mm - self._approach.company_mm) < np.linalg.norm(place_mm - own_mm))
 
     def _was_blind(self, time_s: float) -> bool:
@@ -212,7 +236,7 @@ class Tracker:
     def _is_someone_else(self, approach: _Approach, sighting: Sighting, pose: Array) -> bool:
         if approach.last is None:
             return False
-        jumped = out_of_reach(pose[:3, 3], self._pose[:3, 3], sighting.time_s - self._face_s)
+        jumped = out_of_reach(pose[:3, 3], self._place_mm, sighting.time_s - self._face_s)
         return sighting.restarted or sighting.estranged or jumped or _contradicts(approach, approach.last, sighting)
 
     def _add(self, approach: _Approach, sighting: Sighting, depth_mm: float) -> list[Decision]:

@@ -49,5 +49,6 @@ def descend(
 def to_onnx(net: Any) -> Array:
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # the tracing exporter is deprecated, but it records no source paths
-        torch.onnx.export(net, (torch.zeros(1, *net.input_shape),), file, input_names=["image"], dynamo=False)  # type: ignore[arg-type]
+        example, axes = torch.zeros(1, *net.input_shape), {"image": [0]} if getattr(net, "batched", False) else None
+        torch.onnx.export(net, (example,), file, input_names=["image"], dynamic_axes=axes, dynamo=False)  # type: ignore[arg-type]
     return np.frombuffer(file.getvalue(), np.uint8)

@@ -12,24 +12,54 @@ from depthgate.geometry.rigid import angle_between_deg, transform
 from depthgate.occlusion.learned import inspector_input
 from depthgate.registration.finder import SKIN_CELLS, Finder
 from depthgate.registration.learned import final_fit, first_fit
-from depthgate.registration.shape_fit import Fit, Patch, ShapeModel
-from depthgate.registration.windows import MISSING_MM, Window, likely_windows, window_at
+from depthgate.registration.rays import Patch
+from depthgate.registration.shape_fit import Fit, ShapeModel
+from depthgate.registration.sieve import thumbnails
+from depthgate.registration.windows import (
+    COARSEST_PIXEL_MM,
+    MISSING_MM,
+    Window,
+    likely_places,
+    likely_windows,
+    window_at,
+)
 from depthgate.scan import Truth
 from depthgate.simulation.meshes import Random
 from depthgate.simulation.people import Population
 from depthgate.stages import Zone
-from depthgate.training.default.scenes import any_figure, any_person, any_sensor, face_scene, faceless_scene
+from depthgate.training.default.scenes import any_figure, any_person, any_sensor, empty_room, face_scene, faceless_scene
 
 _FACELESS_SHARE = 0.25
 _MOST_OCCLUDED = 0.88
 
 
-def _any_face(population: Population, rng: Random, radius_mm: float) -> tuple[Frame, Truth]:
+def _any_face(population: Population, rng: Random, radius_mm: float, afar: bool = False) -> tuple[Frame, Truth]:
     while True:
         angles = np.clip(rng.normal(0, (28, 15, 12)), (-75, -45, -45), (75, 45, 45))
-        frame, truth = face_scene(any_figure(any_person(population, rng), rng), any_sensor(rng), angles, rng, radius_mm)
+        figure, sensor = any_figure(any_person(population, rng), rng), any_sensor(rng)
+        if afar and sensor.reach_mm > 3000:
+            sensor = replace(sensor, distance_mm=(sensor.distance_mm[0], COARSEST_PIXEL_MM * sensor.camera.fx))
+        frame, truth = face_scene(figure, sensor, angles, rng, radius_mm)
         if (truth.occluded or 0) < _MOST_OCCLUDED:
             return frame, truth
+
+
+def sieve_examples(population: Population, rng: Random) -> list[Arrays]:
+    """Thumbnails of an empty room, or of a face. A place that shows only the edge of a face is neither."""
+    if rng.random() < _FACELESS_SHARE:
+        frame, is_face = empty_room(rng), 0
+        places = likely_places(frame, Zone())
+    else:
+        (frame, truth), is_face = _any_face(population, rng, rng.choice([125, 170, 220]), rng.random() < 0.3), 1
+        assert truth.pose is not None
+        place, proposed = truth.pose[:3, 3], likely_places(frame, Zone())
+        off_mm = np.abs(window_at(frame, place).locate(proposed)[:, :2]).max(axis=1)
+        aims = [(place + rng.normal(0, (mm, mm, 0))) * np.exp(rng.normal(0.02, mm / 600)) for mm in (15, 25, 35, 45)]
+        places = np.vstack([proposed[(off_mm < 90) & (np.abs(proposed[:, 2] - place[2]) < 200)], aims])
+    return [
+        {"image": image.astype(np.float16), "is_face": np.array([is_face], np.float32)}
+        for image in thumbnails(frame, places)
+    ]
 
 
 def finder_examples(population: Population, rng: Random) -> list[Arrays]:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from depthgate.errors import InputError
 
-PARTS = ("shape", "finder", "inspector", "matcher")
-"""Of the default model, each resting on those before it."""
+PARTS = ("shape", "finder", "inspector", "matcher", "sieve")
+"""Of the default model, each resting at most on those before it."""
 
 
 @dataclass(frozen=True)

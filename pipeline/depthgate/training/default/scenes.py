@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from depthgate.arrays import Array
-from depthgate.frame import Frame
+from depthgate.frame import Camera, Frame
 from depthgate.geometry.rigid import compose, rotation
 from depthgate.scan import Truth
 from depthgate.simulation import scenery
@@ -72,6 +73,26 @@ def face_scene(figure: Figure, sensor: Sensor, angles_deg: Array, rng: Random, r
         offset = (sensor.camera.unproject(columns, rows, view.depth_mm) - place) / (1, 1.15, 1.3)
         view.depth_mm[np.linalg.norm(offset, axis=-1) > rng.uniform(70, 115)] = np.nan
     return view.captured(sensor, rng), view.truth
+
+
+def empty_room(rng: Random) -> Frame:
+    """A whole frame of furniture, shelves, plants and a floor, with patches that give no reading."""
+    sensor = any_sensor(rng)
+    focal = min(sensor.camera.fx, rng.uniform(350, 700))
+    sensor = replace(
+        sensor, camera=Camera(focal, focal, 239.5, 179.5), shape=(360, 480), reach_mm=rng.uniform(2e3, 5e3)
+    )
+    place = np.array([0, 0, rng.uniform(300, 1700)])
+    things = [scenery.room(place, rng, int(rng.integers(4, 30))), *(scenery.furniture(place, rng) for _ in range(4))]
+    if rng.random() < 0.4:  # someone's shoulders, their head being out of view
+        top = np.array([rng.normal(0, 0.3), -rng.uniform(190, 260) / focal, 1]) * rng.uniform(450, 1200)
+        things.append(scenery.body(compose(np.eye(3), top - (0, 80, 0)), rng))
+    view = view_scene([], sensor, things)
+    blotches = cv2.resize(
+        rng.standard_normal(rng.integers(6, 60, 2)), sensor.shape[::-1], interpolation=cv2.INTER_CUBIC
+    )
+    view.materials[blotches > rng.uniform(1, 3.5)] = Material.DARK
+    return view.captured(sensor, rng)
 
 
 def faceless_scene(population: Population, rng: Random, radius_mm: float) -> tuple[Frame, Array]:

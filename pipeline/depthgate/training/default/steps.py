@@ -17,6 +17,7 @@ from depthgate.training.default.matcher_net import MatcherNet
 from depthgate.training.default.nets import FinderNet, InspectorNet
 from depthgate.training.default.plan import Recipe
 from depthgate.training.default.shape_model import train_shape_model
+from depthgate.training.default.sieve_net import SieveNet
 from depthgate.training.default.supply import Parts, observer, simulate_examples, stacked
 
 _ON_GPU = DEVICE.type == "cuda"
@@ -33,15 +34,17 @@ def train_parts(recipe: Recipe, base: Parts, scans: Iterable[Scan] | None, progr
         count = recipe.scaled(count, least)
         return stacked(simulate_examples(step, count, recipe.head_model, parts, recipe.seed, progress))
 
-    def fit(step: str, net: torch.nn.Module, scenes: int, steps: int) -> Arrays:
+    def fit(step: str, net: torch.nn.Module, scenes: int, steps: int, batch: int = 512 if _ON_GPU else 64) -> Arrays:
         report = partial(progress, f"training the {step}")
-        descend(net, simulate(step, scenes, 20), recipe.scaled(steps, 10), 512 if _ON_GPU else 64, 4e-3, report)
+        descend(net, simulate(step, scenes, 20), recipe.scaled(steps, 10), batch, 4e-3, report)
         return {"onnx": to_onnx(net)}
 
     if "shape" in recipe.parts:
         progress("fitting the shape model", 0, 1)
         parts["shape"] = train_shape_model(load_heads(recipe.head_model), recipe.scaled(1500, 100), recipe.seed)
         progress("fitting the shape model", 1, 1)
+    if "sieve" in recipe.parts:
+        parts["sieve"] = fit("sieve", SieveNet(), 15_000, 25_000, 256)
     if "finder" in recipe.parts:
         parts["finder"] = fit("finder", FinderNet(), 50_000, 12_000)
     if "inspector" in recipe.parts:

@@ -19,7 +19,7 @@ from depthgate.registration.shape_fit import ShapeModel
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.meshes import Random
 from depthgate.stages import Face, Zone
-from depthgate.training.default.examples import finder_examples, inspector_examples
+from depthgate.training.default.examples import finder_examples, inspector_examples, sieve_examples
 from depthgate.training.default.families import Observe, simulated_family
 from depthgate.training.default.plan import PARTS
 from depthgate.training.default.scenes import Restless
@@ -51,6 +51,8 @@ def observer(parts: Parts) -> Observe:
 @lru_cache(1)
 def _maker(source: Source) -> Callable[[Random], list[Arrays]]:
     population, model = _heads(source.head_model), read_model("default", source.earlier_steps)
+    if source.step == "sieve":
+        return partial(sieve_examples, population)
     if source.step == "finder":
         return partial(finder_examples, population)
     if source.step == "inspector":

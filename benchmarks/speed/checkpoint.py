@@ -5,7 +5,7 @@ from operations.trial import private_rig  # isort: skip
 import json
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -20,6 +20,7 @@ from rig import Command, Rig, wait_for
 from sqlalchemy import insert, update
 
 from depthgate import Frame, Recogniser
+from depthgate.arrays import Arrays
 from depthgate.recogniser import Enrolment
 from depthgate.simulation import scenery
 from depthgate.simulation.dataset import Plan, person_name, simulate
@@ -121,14 +122,13 @@ def _scanned() -> tuple[Recogniser, list[Enrolment]]:
     return recogniser, [recogniser.prepare([scan.frame]) for scan in scans]
 
 
-def _templates() -> Iterable[bytes]:
-    """Those of scanned people, and then without end others whose means come from a Gaussian fitted to theirs."""
+def templates(people: int) -> dict[str, Arrays]:
+    """Those of scanned people, and then others whose means come from a Gaussian fitted to theirs."""
     real, rng = [enrolment.template for enrolment in _scanned()[1]], np.random.default_rng(SEED)
     means = np.array([template["mean"] for template in real])
-    yield from map(pack_arrays, real)
-    while True:
-        drawn = rng.multivariate_normal(means.mean(axis=0), np.cov(means.T), len(real)).astype(means.dtype)
-        yield from (pack_arrays(template | {"mean": mean}) for template, mean in zip(real, drawn, strict=True))
+    drawn = rng.multivariate_normal(means.mean(axis=0), np.cov(means.T), people).astype(means.dtype)
+    means = [*means, *drawn][:people]
+    return {person_name(number): real[number % len(real)] | {"mean": mean} for number, mean in enumerate(means)}
 
 
 def _fill(store: Store, people: int) -> None:
@@ -136,7 +136,7 @@ def _fill(store: Store, people: int) -> None:
     recogniser, enrolments = _scanned()
     crops = [pack_crops({b"": enrolment.crops[0]}) for enrolment in enrolments]
     seals = Seals(master := Master(store.location))
-    numbered = enumerate(islice(_templates(), people))
+    numbered = enumerate(map(pack_arrays, templates(people).values()))
     while batch := list(islice(numbered, 1000)):
         with store.database.transaction(write=True) as connection:
             key, rows = master.current(connection), []

@@ -1,7 +1,7 @@
 """How hot loops are compiled."""
 
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import cache, cached_property, partial, update_wrapper
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -13,7 +13,10 @@ _listeners: list[Callable[[], object]] = []
 
 
 def compiled(function: F) -> F:
-    """Numba, cached on disk. Numba is imported at the first call, so a process that makes none is spared it."""
+    """Numba, cached on disk. It is imported at the first call, so a process that makes none is spared 100 MB.
+
+    The cache follows a function's own file only: after changing a callee or a constant in another, delete *.nbi.
+    """
     return cast(F, update_wrapper(_Compiled(function), function))
 
 
@@ -24,25 +27,33 @@ def on_compile(notify: Callable[[], object]) -> None:
 
 class _Compiled:
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.py_func = function
+        self._function = function
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return self._dispatcher(*arguments, **named)
-
-    def __reduce__(self) -> str:
-        return self.py_func.__qualname__
+        return self.dispatcher(*arguments, **named)
 
     @cached_property
-    def _dispatcher(self) -> Any:
-        import numba
+    def dispatcher(self) -> Any:
+        try:
+            return _njit()(cache=True)(self._function)
+        except RuntimeError:  # no cache folder is writable
+            return _njit()()(self._function)
 
-        from depthgate.machine_code import MachineCodeCache
 
-        dispatcher: Any = numba.njit(**OPTIONS)(self.py_func)
-        dispatcher._cache = MachineCodeCache(self.py_func, OPTIONS, _listeners)
-        return dispatcher
+@cache
+def _njit() -> Any:
+    import numba
+    from numba.core import event
+    from numba.extending import typeof_impl
 
-    @property
-    def _numba_type_(self) -> Any:
-        """By this, one compiled function can call another."""
-        return self._dispatcher._numba_type_
+    class Listener(event.Listener):
+        def on_start(self, _: object) -> None:
+            for notify in _listeners:
+                notify()
+
+        def on_end(self, _: object) -> None:
+            """Only the start matters."""
+
+    event.register("numba:compile", Listener())
+    typeof_impl.register(_Compiled)(lambda callee, context: typeof_impl(callee.dispatcher, context))
+    return partial(numba.njit, **OPTIONS)

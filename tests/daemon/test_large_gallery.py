@@ -54,7 +54,6 @@ def test_a_removal_does_not_wait_for_a_long_rebuild(rig):
 
 
 def test_outlines_give_the_same_results_as_whole_templates_and_outlive_damage(tmp_path, monkeypatch):
-    monkeypatch.setattr("depthgate.matching.likelihood.LikelihoodMatcher.searched", ("mean",), raising=False)
     scans = list(simulate(load_heads(), Plan(people=6, probes=1, occluded_share=0)))
     rig = Rig(tmp_path, "default")
     with rig.gallery() as gallery:

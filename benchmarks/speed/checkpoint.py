@@ -61,12 +61,12 @@ def clip(person: int, frames: int = CLIP_FRAMES, sensor: Sensor = SENSORS["tof"]
     return [render_scene([(figure, pose)], sensor, rng, [room])[0] for pose in poses]
 
 
-def saved(rig: Rig, name: str, frames: list[Frame]) -> Path:
-    """A folder of PNG files, compressed as usual."""
+def saved(rig: Rig, name: str, frames: list[Frame], suffix: str = "png") -> Path:
+    """A folder of PNG files, compressed as usual, or of uncompressed TIFF."""
     (folder := rig.folder / name).mkdir()
     (folder / "camera.json").write_text(json.dumps({"unit_mm": frames[0].unit_mm, **vars(frames[0].camera)}))
     for number, frame in enumerate(frames):
-        Image.fromarray(frame.depth).save(folder / f"{number:05d}.png")
+        Image.fromarray(frame.depth).save(folder / f"{number:05d}.{suffix}")
     return folder
 
 

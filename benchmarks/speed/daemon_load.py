@@ -7,7 +7,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
@@ -17,26 +17,31 @@ from rig import Command, Rig, wait_for
 from depthgate_daemon.metrics import LATENCY_BUCKETS_S
 from depthgate_daemon.web.tokens import Tokens
 
-SENSORS, FPS, LIVE_S, REPLAY_PASSES = 4, 30, 20, 20
+SENSORS, FPS, LIVE_S, REPLAY_PASSES = 4, 30, 15, 20
 BROWSER = shutil.which("chromium")
 
 
 def measure(unit_ms: float) -> Iterator[Line]:
     with _two_cores(), checkpoint(1000) as rig:
-        replays = [part for n in range(SENSORS) for part in ("--replay", saved(rig, f"clip-{n}", clip(n)))]
-        yield from _live(rig, replays, unit_ms)
-        yield from _replay(rig, replays)
+        for suffix in ("tiff", "png"):
+            yield from _live(rig, _replays(rig, suffix), f"four sensors, {suffix.upper()}", unit_ms)
+        yield from _replay(rig, _replays(rig, "png"))
 
 
-def _live(rig: Rig, replays: list[object], unit_ms: float) -> Iterator[Line]:
-    """The sensors read PNG files, which costs them more than a camera would."""
+@cache
+def _replays(rig: Rig, suffix: str) -> list[object]:
+    """Uncompressed TIFF costs a sensor about what a camera would. A PNG takes longer to read than to recognise."""
+    return [part for n in range(SENSORS) for part in ("--replay", saved(rig, f"clip-{n}-{suffix}", clip(n), suffix))]
+
+
+def _live(rig: Rig, replays: list[object], what: str, unit_ms: float) -> Iterator[Line]:
     with running(rig, *replays, "--fps", FPS, "--loop", "--json") as daemon:
         settle(daemon)
         wait_for(lambda: len(daemon.records) >= SENSORS)
-        yield from _watch("four sensors", daemon, unit_ms)
+        yield from _watch(what, daemon, unit_ms)
         if BROWSER is not None:
             with _console(rig, daemon):
-                yield from _watch("four sensors, console open", daemon, unit_ms)
+                yield from _watch(f"{what}, console open", daemon, unit_ms)
 
 
 def _watch(what: str, daemon: Command, unit_ms: float) -> list[Line]:

@@ -19,13 +19,7 @@ from depthgate_daemon.gallery.store import Store
 LOG_ENTRIES = {1000: 30_000, 100_000: 300_000}
 NEWCOMER = 900
 """Nobody from here on is in the gallery."""
-TARGETS = {
-    "one more enrolment, library": 2,
-    "one more enrolment, HTTP": 2,
-    "one more enrolment, command line": 2,
-    "one more enrolment, command line, --allow-duplicate": 2,
-}
-"""How many times the cost at 1,000 people still counts as about the same."""
+ABOUT_THE_SAME = 1.5
 
 
 def measure(unit_ms: float) -> Iterator[Line]:
@@ -33,16 +27,16 @@ def measure(unit_ms: float) -> Iterator[Line]:
     for what, line in large.items():
         yield Line(f"{what}: 1,000 people", small[what].value, line.unit, line.at_most)
         yield Line(f"{what}: 100,000 people", line.value, line.unit, line.at_most)
-        if what in TARGETS:
-            yield Line(f"{what}: the ratio", line.value / small[what].value, "times", TARGETS[what])
+        if what.startswith("one more enrolment"):
+            yield Line(f"{what}: the ratio", line.value / small[what].value, "times", ABOUT_THE_SAME)
 
 
 def _lines(people: int) -> Iterator[Line]:
     with checkpoint(people) as rig:
         _fill_log(rig, LOG_ENTRIES[people])
         yield from _commands(rig)
-        began_s = time.perf_counter()
-        with running(rig, "--replay", saved(rig, "newcomer", clip(NEWCOMER)), "--fps", 15, "--loop") as daemon:
+        scans, began_s = saved(rig, "newcomer", clip(NEWCOMER)), time.perf_counter()
+        with running(rig, "--replay", scans, "--fps", 15, "--loop") as daemon:
             yield Line("daemon ready", time.perf_counter() - began_s, "s")
             settle(daemon)
             yield from _library(rig, daemon)

@@ -2,8 +2,9 @@
 
 python benchmarks/strangers.py [rates] [standing] [look-alikes] [--scale 0.1] [--hands FOLDER] [--method NAME]
 
-One scan of each person is enrolled. A stranger counts as accepted if any frame of their approach is; a genuine person
-only if the last is. A face that is not found or not enrolled is a miss. At scale 1, `rates` takes 40 core-minutes.
+One scan of each person is enrolled. An approach is followed from frame to frame, as at a door.
+A stranger counts as accepted if any frame of their approach is; a genuine person
+only if the last is. A face that is not found or not enrolled is a miss. At scale 1, `rates` takes 25 core-minutes.
 """
 
 import argparse
@@ -119,9 +120,9 @@ class Bench:
         return FROZEN[self.site].visit(number, sensor, kind, person, occluders=hands)
 
     def _evidence(self, scans: Iterable[Scan]) -> Iterator[Arrays]:
-        recogniser, so_far = _recogniser(self.method), None
+        recogniser, face, so_far = _recogniser(self.method), None, None
         for scan in scans:
-            if face := recogniser.observe(scan.frame):
+            if face := recogniser.observe(scan.frame, face):
                 so_far = recogniser.add_evidence(so_far, face)[0]
                 yield so_far
 

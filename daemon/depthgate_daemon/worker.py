@@ -76,6 +76,7 @@ def work_on(
     lookout = recogniser.method.registration
     assert isinstance(lookout, Lookout)
     lookout.watchful, lookout.company_mm = "look_behind" in arrays, arrays.get("company_mm")
+    lookout.thorough = "thorough" in arrays
     try:
         work = work_from(state, arrays)
         for stage in STAGES[STAGES.index(state.stage) :]:

@@ -90,9 +90,9 @@ class Recogniser:
         for person, template in templates.items():
             self._roll.put(person, template)
 
-    def observe(self, frame: Frame) -> Face | None:
+    def observe(self, frame: Frame, start: Face | None = None) -> Face | None:
         """The registered and masked face, without matching."""
-        work = Work(frame)
+        work = Work(frame, start=start)
         for stage in STAGES[:2]:
             self.advance(stage, work)
         return work.face

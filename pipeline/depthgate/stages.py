@@ -72,7 +72,7 @@ class Registration(Protocol):
         """The layers that it puts in a Face."""
 
     def register(self, frame: Frame, zone: Zone, start: Face | None = None) -> Face | None:
-        """The nearest face in the zone. `start` is the face in the stream's last frame, a hint that may be ignored."""
+        """The nearest face in the zone. Given `start`, the face in the stream's last frame, it may keep to that one."""
 
 
 class OcclusionDetector(Protocol):

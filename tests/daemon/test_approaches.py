@@ -9,6 +9,7 @@ from relief import frame_of
 
 from depthgate.methods import load_method
 from depthgate.recogniser import STAGES
+from depthgate.registration import sieve
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.people import draw_person
 from depthgate.simulation.scene import dress, facing_camera, render_scene
@@ -62,6 +63,23 @@ def film():
         return [render_scene(posed, SENSOR, rng)[0] for _ in range(count)]
 
     return frames
+
+
+def test_someone_whom_the_sieve_takes_for_clutter_is_found_all_the_same(method, film, monkeypatch):
+    door = Door(method)
+    door.recogniser.enrol("known", film(3, {0: FRONT}))
+    monkeypatch.setattr(sieve, "_LEAST_CHANCE", np.full(48, 2.0))
+    assert door.recogniser.identify(*film(1, {0: FRONT})).outcome == "no_face"
+    assert door.show(film(2, {}) + film(4, {0: FRONT})).end() == ["known"]
+
+
+def test_two_people_abreast_do_not_take_turns_at_being_followed(method, film):
+    door = Door(method)
+    door.recogniser.enrol("known", film(3, {0: FRONT}))
+    door.show(film(3, {0: (-100, 0, 700)}))
+    for other_mm in (740, 660, 740, 660):
+        door.show(film(4, {0: (-100, 0, 700), 1: (130, 0, other_mm)}))
+    assert door.end() == ["known", "follower"]
 
 
 def test_followers_are_reported_and_their_names_open_nothing(method, film):

@@ -13,6 +13,7 @@ from depthgate.simulation.people import draw_person
 from depthgate.simulation.scene import dress, facing_camera, render_scene
 from depthgate.simulation.sensors import SENSORS
 from depthgate.stages import Zone
+from depthgate.tracking.lookout import ABREAST_MM, Lookout
 
 PLACE = (0, 0, 800)
 
@@ -73,11 +74,12 @@ def test_a_thing_in_the_place_of_the_face_is_no_face(six_enrolled, start, thing)
 
 
 @pytest.mark.parametrize("depth_mm", [600, 760, 840, 900, 1200])
-def test_a_second_face_is_seen_once_and_in_its_turn(default_method, start, depth_mm):
+def test_a_second_face_takes_over_only_if_it_is_clearly_nearer(default_method, start, depth_mm):
     frame = frame_of({0: PLACE, 1: (230, 0, depth_mm)})
-    depths = [face.pose[2, 3] for face in default_method.registration.faces(frame, Zone(), start)]
-    assert sorted(depths) == pytest.approx(sorted([800, depth_mm]), abs=8)
-    assert abs(depth_mm - 800) < 120 or depths == sorted(depths)
+    lookout = Lookout(default_method.registration)
+    lookout.watchful = True
+    depths = lookout.register(frame, Zone(), start).pose[2, 3], lookout.company_mm[2]
+    assert depths == pytest.approx((depth_mm, 800) if depth_mm < 800 - ABREAST_MM else (800, depth_mm), abs=8)
 
 
 def test_a_frame_that_is_only_followed_names_nobody(six_enrolled, start):

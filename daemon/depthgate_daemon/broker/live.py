@@ -79,6 +79,7 @@ class LiveStream(Stream):
         """When the last frame that the tracker saw had arrived, and its time on the stream's clock."""
         self._outcome = Outcome.NO_FACE
         """Of the last frame. One that is only followed is counted under the same."""
+        self._faceless_visitor = False
         self._card: _Card | None = None
         self._appointment: Appointment | None = None
         self.view: View | None = None
@@ -139,6 +140,8 @@ class LiveStream(Stream):
             task.arrays |= under("decided", self._tracker.deciding_evidence)
             if self._tracker.looks_behind(task.time_s):
                 task.arrays["look_behind"] = np.ones(1, bool)
+            if self._faceless_visitor:
+                task.arrays["thorough"] = np.ones(1, bool)
         return task
 
     def complete(self, task: Task) -> None:
@@ -155,6 +158,7 @@ class LiveStream(Stream):
         self._seen_s, self._time_s, self._outcome = task.arrived_s, task.time_s, result.outcome
         face = Face.from_arrays(arrays) if (arrays := within("face", task.arrays)) else None
         present = self._presence.sees(task.time_s, frame)
+        self._faceless_visitor = present and face is None
         sighting = Sighting(
             task.time_s,
             result,

@@ -1,7 +1,6 @@
 """The default registration: find, fit, check that it is a face, and fit again on the bare part alone."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -26,6 +25,8 @@ _MOST_MASK_CHANGE = 0.15
 """Of the bare face, from one frame to the next. Past that, a fit that trusted the old mask is not believed."""
 _SAME_MASK_MM = 1.5
 """If the final fit moves no cell further than this, the first fit's mask stands."""
+_PROMISE_IN_COMPANY = 0.2
+"""A second face is often half hidden by the first, and to miss it is to miss a follower."""
 _OFF_CENTRE_MM = 60.0
 _TOO_NEAR_MM = 50.0
 _NOSE = LANDMARKS.index("nose_tip")
@@ -50,27 +51,26 @@ class LearnedRegistration:
     def register(self, frame: Frame, zone: Zone, start: Face | None = None) -> Face | None:
         return next(self.faces(frame, zone, start), None)
 
-    def faces(self, frame: Frame, zone: Zone, start: Face | None = None) -> Iterator[Face]:
-        """Every face in the zone, nearest first. The one of `start` costs a third of what any other does."""
-        return (face for face in self._faces(frame, zone, start) if zone.holds(face.nose_mm))
+    def faces(self, frame: Frame, zone: Zone, start: Face | None = None, thorough: bool = False) -> Iterator[Face]:
+        """Every face in the zone: that of `start` if it can be followed, and then the others, nearest first.
 
-    def _faces(self, frame: Frame, zone: Zone, start: Face | None) -> Iterator[Face]:
+        A `thorough` search does without the sieve until it has found one.
+        """
+        return (face for face in self._faces(frame, zone, start, thorough) if zone.holds(face.nose_mm))
+
+    def _faces(self, frame: Frame, zone: Zone, start: Face | None, thorough: bool) -> Iterator[Face]:
         seen: list[Array] = []
         if start is not None and (followed := self._follow(frame, start)) is not None:
             seen.append(followed.pose[:3, 3])
-            depth_mm = float(followed.nose_mm[2])
-            yield from self._search(frame, replace(zone, far_mm=min(depth_mm, zone.far_mm)), seen)  # a newcomer
             yield followed
-            yield from self._search(frame, replace(zone, near_mm=max(depth_mm, zone.near_mm)), seen)
-            return
-        yield from self._search(frame, zone, seen)
+        yield from self._search(frame, zone, seen, thorough)
         if start is not None and not _taken(start.pose[:3, 3], seen):
             yield from self._fitted(frame, self._look_at(frame, start.pose), seen)
 
-    def _search(self, frame: Frame, zone: Zone, seen: list[Array]) -> Iterator[Face]:
+    def _search(self, frame: Frame, zone: Zone, seen: list[Array], thorough: bool) -> Iterator[Face]:
         places = likely_places(frame, zone)
-        for place in self._sieve.sift(frame, places[~_taken(places, seen)]):
-            if _taken(place, seen):
+        for place, promise in self._sieve.sift(frame, places[~_taken(places, seen)]):
+            if promise < (_PROMISE_IN_COMPANY if seen else 0 if thorough else 1) or _taken(place, seen):
                 continue
             sighting = self._finder.sight(window := window_at(frame, place))
             if sighting is not None and np.abs(window.locate(sighting.pose[:3, 3])).max() > _OFF_CENTRE_MM:

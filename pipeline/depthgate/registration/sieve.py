@@ -1,30 +1,33 @@
 """A tiny net that passes over most of a room's clutter, at a fiftieth of what the finder costs for each place."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from depthgate.arrays import Array
 from depthgate.compiled import compiled
 from depthgate.frame import Frame
 from depthgate.models.net import Net
+from depthgate.registration.windows import MAX_WINDOWS
 
 SIZE, PIXEL_MM = 32, 10.0
 REACH_MM = 200.0
 """Whatever lies further before or behind a thumbnail's centre is held at this. No reading counts as far behind."""
-_LEAST_CHANCE, _CLUTTERED = 0.15, 12
-"""With fewer places than that, as in a scan of one head, each is likelier to be a face and needs less."""
+_LEAST_CHANCE = np.minimum(0.05 * np.arange(1, MAX_WINDOWS + 1), 0.3)
+"""By a place's turn, nearest first. Whoever is at a door is among the nearest, and has the benefit of the doubt."""
+_FIRST_FEW = 3
 
 
 class Sieve:
     def __init__(self, onnx: Array) -> None:
         self._net = Net(onnx)
 
-    def chances(self, frame: Frame, places_mm: Array) -> Array:
-        return self._net.batch(thumbnails(frame, places_mm))[0]
-
-    def sift(self, frame: Frame, places_mm: Array) -> Array:
-        """The places that may hold a face, in the same order."""
-        least = _LEAST_CHANCE * min(len(places_mm) / _CLUTTERED, 1)
-        return places_mm[self.chances(frame, places_mm) >= least] if len(places_mm) else places_mm
+    def sift(self, frame: Frame, places_mm: Array) -> Iterator[tuple[Array, float]]:
+        """Each place with its promise: from 1 up, it is worth a look. Farther ones are judged only when asked for."""
+        for turns in (slice(_FIRST_FEW), slice(_FIRST_FEW, len(places_mm))):
+            if len(some := places_mm[turns]):
+                promises = self._net.batch(thumbnails(frame, some))[0] / _LEAST_CHANCE[turns][: len(some)]
+                yield from zip(some, promises.tolist(), strict=True)
 
 
 def thumbnails(frame: Frame, places_mm: Array) -> Array:

@@ -14,11 +14,14 @@ ABREAST_MM = 120.0
 
 
 class Lookout:
-    """While `watchful` is set, each `register` leaves the place of the second face, if any, in `company_mm`."""
+    """While `watchful` is set, each `register` leaves the place of the second face, if any, in `company_mm`.
+
+    With `thorough` too, it searches every place that might hold a head.
+    """
 
     def __init__(self, registration: Registration) -> None:
         self._registration = registration
-        self.watchful = False
+        self.watchful = self.thorough = False
         self.company_mm: Array | None = None
 
     @property
@@ -29,7 +32,7 @@ class Lookout:
         self.company_mm = None
         if not self.watchful or (faces := getattr(self._registration, "faces", None)) is None:
             return self._registration.register(frame, zone, start)
-        found = faces(frame, replace(zone, far_mm=zone.far_mm + CLOSE_BEHIND_MM), start)
+        found = faces(frame, replace(zone, far_mm=zone.far_mm + CLOSE_BEHIND_MM), start, self.thorough)
         face, other = next(found, None), next(found, None)
         if face is not None and other is not None and _comes_first(other, face, zone, start):
             face, other = other, face

@@ -18,7 +18,7 @@ POSE_HINT_S = 0.25
 RENEW_FRAMES, RENEW_S, TELLING_FRAMES = 5, 0.4, 4
 """After a decision the evidence begins anew this often. A long stay would otherwise drown out the next person."""
 GLANCE_S = 0.25
-"""How often to look behind someone who has had their decision."""
+"""How often to look for a second face, before or behind someone, once their approach has TELLING_FRAMES or a decision."""
 MATCH_EVERY_S, MATCH_DECIDED_EVERY_S = 0.06, 0.09
 """Frames closer together are near copies. Once an approach has TELLING_FRAMES, those between are only followed."""
 SHORTEST_VISIT_S = 0.4
@@ -141,8 +141,14 @@ class Tracker:
     def looks_behind(self, time_s: float) -> bool:
         """Whether to search this frame for a second face, which takes longer."""
         approach = self._approach
-        settled = approach is not None and approach.decided is not None and not approach.company_frames
-        if settled and 0 <= time_s - self._looked_s < GLANCE_S:
+        settled = approach is not None and (approach.decided is not None or approach.frames >= TELLING_FRAMES)
+        unconfirmed = approach is not None and approach.company_mm is not None and not approach.followed
+        if (
+            settled
+            and not unconfirmed
+            and self.hints(time_s)[0] is not None
+            and 0 <= time_s - self._looked_s < GLANCE_S
+        ):
             return False
         self._looked_s = time_s
         return True
@@ -242,7 +248,9 @@ class Tracker:
     def _add(self, approach: _Approach, sighting: Sighting, depth_mm: float) -> list[Decision]:
         earlier, approach.last = approach.last, sighting
         approach.frames += 1
-        approach.doubted, approach.company_mm = False, sighting.company_mm
+        approach.doubted = False
+        if sighting.company_mm is not None or sighting.time_s == self._looked_s:
+            approach.company_mm = sighting.company_mm
         approach.company_frames += sighting.company_mm is not None
         if depth_mm < approach.still_at_mm - STEP_MM:
             approach.still_since_s, approach.still_at_mm = sighting.time_s, depth_mm

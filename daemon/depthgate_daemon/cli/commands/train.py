@@ -31,7 +31,7 @@ def train(
         Path | None, typer.Option(metavar="PATH", help="ICT-FaceKit, packed or checked out. [default: packaged heads]")
     ] = None,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="PART", help="Retrain just shape, finder, inspector or matcher.")
+        list[str] | None, typer.Option(metavar="PART", help="Retrain just shape, sieve, finder, inspector or matcher.")
     ] = None,
     heads: Annotated[bool, typer.Option("--heads", help="Make the simulator's head statistics instead.")] = False,
     effort: Annotated[float, typer.Option(min=0.0001, max=4, help="Scales the examples and the steps.")] = 1.0,

@@ -55,6 +55,12 @@ def _disguised(relief: Tensor, is_face: Tensor) -> Tensor:
     relief = sometimes(0.3, relief.minimum(curtain))  # long hair, a hood or a veil
     relief = sometimes(0.3, relief.minimum(scenery.clamp(min=0) + uniform(0.3, 0.8)))  # something close behind
     along = torch.arange(SIZE, device=relief.device)
+    x, y, turn = along - (SIZE - 1) / 2, along[:, None] - (SIZE - 1) / 2, uniform(0, 2 * torch.pi)
+    aside = x * turn.cos() + y * turn.sin() + (x * x + y * y) * uniform(-0.03, 0) > uniform(3, 14)
+    other = torch.where(uniform(0, 1) < 0.5, scenery.roll(1, 0), 0)
+    other = torch.where(aside & (other < 1), other + uniform(-2.2, 0.3), 1).clamp(-1, 1)
+    relief = sometimes(0.45, relief.minimum(other))  # a door frame, a counter or another person, before or beside it
+    relief = sometimes(0.15, torch.where((scenery <= -1) & (x * x + y * y > 50), -1, relief))
     outside = (along < uniform(-3, 9)) | (along > uniform(22, 34))
     relief = sometimes(0.3, relief.masked_fill(outside | outside.roll(1, 0).mT, 1))  # a tight crop
     blotches = functional.interpolate(torch.randn_like(relief[..., :11, :11]), SIZE) > uniform(1.5, 6)

@@ -18,7 +18,7 @@ POSE_HINT_S = 0.25
 RENEW_FRAMES, RENEW_S, TELLING_FRAMES = 5, 0.4, 4
 """After a decision the evidence begins anew this often. A long stay would otherwise drown out the next person."""
 GLANCE_S = 0.25
-"""How often to look for a second face, before or behind someone, once their approach has TELLING_FRAMES or a decision."""
+"""How often to look for a second face, once an approach has TELLING_FRAMES or a decision."""
 MATCH_EVERY_S, MATCH_DECIDED_EVERY_S = 0.06, 0.09
 """Frames closer together are near copies. Once an approach has TELLING_FRAMES, those between are only followed."""
 SHORTEST_VISIT_S = 0.4

@@ -1,6 +1,7 @@
 """Pose, shape and expression in one robust fit. The face model is a height map on the face grid."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -32,11 +33,8 @@ class Fit:
 class ShapeModel:
     def __init__(self, arrays: Arrays) -> None:
         heights = np.concatenate([arrays["mean"][None], arrays["identity"], arrays["expression"]]).astype(np.float32)
-        self._mean, self._modes = heights[0].ravel(), heights[1:].reshape(len(heights) - 1, -1)
+        self._heights, self._mean, self._modes = heights, heights[0].ravel(), heights[1:].reshape(len(heights) - 1, -1)
         self._identities, self._landmarks = len(arrays["identity"]), arrays["landmarks"]
-        relief = np.array([np.array([height.ravel(), *slopes(height)])[:, FIT_CELLS] for height in heights])
-        self._cell_mean, self._cell_modes = relief[0].ravel(), np.ascontiguousarray(relief[1:])
-        """Height and both slopes at the FIT_CELLS."""
         self._cells = np.array([a.ravel()[FIT_CELLS] for a in (GRID_X_MM, GRID_Y_MM, arrays["slack"])], np.float32)
         self._points = np.column_stack([*self._cells[:2], self._mean[FIT_CELLS]]).astype(np.float64)
 
@@ -66,7 +64,7 @@ class ShapeModel:
         """
         trust = trust.astype(np.float32)
         for limit_mm in limits_mm:
-            model = self._cells, self._relief(fit.weights), self._cell_modes
+            model = self._cells, self._relief(fit.weights), self._reliefs[1:]
             rows, count = _linearise(fit.pose, *model, patch.depth_mm, patch.camera, trust, float(limit_mm))
             if count < _LEAST_CELLS:
                 return Fit(fit.pose, fit.weights)
@@ -89,8 +87,13 @@ class ShapeModel:
             "pixel_mm": np.array([patch.pixel_mm], np.float32),
         }
 
+    @cached_property
+    def _reliefs(self) -> Array:
+        """Height and slopes at the FIT_CELLS, of the mean and then each mode. Loading a model must not load Numba."""
+        return np.array([np.take([height.ravel(), *slopes(height)], FIT_CELLS, axis=1) for height in self._heights])
+
     def _relief(self, weights: Array) -> Array:
-        return (self._cell_mean + weights @ self._cell_modes.reshape(len(weights), -1)).reshape(3, -1)
+        return self._reliefs[0] + (weights @ self._reliefs[1:].reshape(len(weights), -1)).reshape(3, -1)
 
 
 @compiled

@@ -4,6 +4,8 @@ import json
 import re
 import ssl
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -12,6 +14,8 @@ from hosts import program
 from rig import wait_for
 
 from depthgate.errors import InputError
+from depthgate.roll import Roll
+from depthgate_daemon.supervision.daemon import Daemon
 from depthgate_daemon.web.tokens import Tokens
 
 QUICK = "approach = {unknown_after_s = 0.5, cool_down_s = 3600, alert_window_s = 3600}"
@@ -176,6 +180,43 @@ def test_enrolment_the_log_and_erasure_with_awkward_names(rig):
     traces = [gone["id"], gone["person"], json.dumps(gone["person"])[1:-1], gone["credential"]]
     for file in {*rig.folder.iterdir()} - {rig.folder / "0.out"}:  # which is what `--json` was asked to print
         assert not [trace for trace in traces if trace.encode() in file.read_bytes()], file
+
+
+def test_whoever_is_removed_leaves_the_copy_of_the_gallery_that_enrolments_keep(rig, monkeypatch):
+    """The daemon runs in this process, so that its memory can be searched."""
+
+    def held(person_id):
+        return any(person_id in roll.templates for roll in rolls)
+
+    def noted_roll(matcher):
+        rolls.append(Roll(matcher))
+        return rolls[-1]
+
+    rig.enroll(1)
+    (scene := rig.folder / "scene").write_text("null")
+    rig.configure(f'http.port = 0\nsensors = [{{name = "door", camera = "flaky", options = {{scene = "{scene}"}}}}]')
+    rolls = []
+    monkeypatch.setattr("depthgate.recogniser.Roll", noted_roll)
+    monkeypatch.setenv("PYTHONPATH", rig.env["PYTHONPATH"])
+    monkeypatch.setattr(sys, "setswitchinterval", lambda _: None)
+    headers = {"Authorization": f"Bearer {Tokens(rig.config).token('admin')}"}
+
+    def enrol_and_remove(daemon):
+        try:
+            with httpx.Client(base_url=daemon.console_url, headers=headers, timeout=60, trust_env=False) as admin:
+                wait_for(lambda: admin.get("/api/status").json()["sensors"][0]["up"])
+                (person,) = admin.get("/api/people").json()
+                enrolled(admin, "another")
+            wait_for(lambda: held(person["id"]))
+            assert rig.run("gallery", "remove", person["name"]).status == 0
+            wait_for(lambda: not held(person["id"]))
+        finally:
+            daemon.stop()
+
+    with Daemon(rig.config, lambda _: None) as daemon, ThreadPoolExecutor(1) as thread:
+        user = thread.submit(enrol_and_remove, daemon)
+        daemon.run()
+        user.result()
 
 
 def test_two_daemons_with_the_usual_port_both_serve(rig):

@@ -234,6 +234,8 @@ class Daemon:
             changes.apply_to(self.people)
             self._pool.update(changes.templates, changes.removed)
             self.metrics.people.set(self._pool.people)
+            for erase in self._desk.after_removal if changes.removed else ():
+                erase()
             if self.ready and (changes.people or changes.removed):  # without ids, which must not outlast a removal
                 log.info("gallery: %d enrolled or changed, %d removed", len(changes.people), len(changes.removed))
 

@@ -34,6 +34,8 @@ class Desk:
         self.config, self.store = config, store
         self._people, self._watch, self._streams, self._health, self._wake = people, watch, streams, health, wake
         self._errands: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        self.after_removal: list[Callable[[], None]] = []
+        """The main loop calls these, so that whoever else holds templates drops them too. They must not wait."""
 
     def serve(self) -> None:
         """For the main loop."""

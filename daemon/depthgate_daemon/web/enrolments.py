@@ -2,13 +2,14 @@
 
 import threading
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 
 from depthgate.errors import EnrolmentError
 from depthgate.tracking.sitting import SCANS
 from depthgate_daemon.api import Gallery
 from depthgate_daemon.broker.live import Appointment
-from depthgate_daemon.errors import Conflict, NotFound, explain
+from depthgate_daemon.errors import Conflict, GalleryError, NotFound, explain
 from depthgate_daemon.gallery.people import Details, new_person
 from depthgate_daemon.supervision.desk import Desk
 from depthgate_daemon.web.bodies import Enrolment, NewEnrolment
@@ -31,6 +32,7 @@ class Enrolments:
         """One at a time, or one face at two sensors could pass the duplicate check twice."""
         self._gallery: Gallery | None = None
         """Kept open, so that only the first enrolment waits for a large gallery to be read."""
+        desk.after_removal.append(self._erase_removed)
 
     def begin(self, wanted: NewEnrolment) -> Enrolment:
         """Whatever can be refused before the person has sat for it, is."""
@@ -62,6 +64,16 @@ class Enrolments:
     def forget(self) -> None:
         """Those that have ended. A reason may name someone who has been removed."""
         self._jobs = {key: job for key, job in list(self._jobs.items()) if job.appointment is not None}
+
+    def _erase_removed(self) -> None:
+        def refresh() -> None:
+            with self._storing, suppress(GalleryError):
+                gallery, self._gallery = self._gallery, None  # if it cannot be read, it goes whole
+                if gallery is not None:
+                    gallery.refresh()
+                self._gallery = gallery
+
+        threading.Thread(target=refresh, name="erasure", daemon=True).start()
 
     def _job(self, key: str) -> _Job:
         if (job := self._jobs.get(key)) is None:

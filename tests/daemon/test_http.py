@@ -208,7 +208,7 @@ def test_whoever_is_removed_leaves_the_copy_of_the_gallery_that_enrolments_keep(
                 (person,) = admin.get("/api/people").json()
                 enrolled(admin, "another")
             wait_for(lambda: held(person["id"]))
-            assert rig.run("gallery", "remove", person["name"]).status == 0
+            assert rig.run("gallery", "remove", person["id"]).status == 0
             wait_for(lambda: not held(person["id"]))
         finally:
             daemon.stop()

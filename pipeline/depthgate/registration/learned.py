@@ -18,8 +18,9 @@ from depthgate.stages import Face, Zone
 
 _FIRST_LIMITS_MM = (16, 11, 8, 6, 5, 4.5)
 _FINAL_LIMITS_MM = (8, 7, 6)
-_FOLLOWING_LIMITS_MM = (12, 8, 6, 6, 6, 6)
-_SETTLED_MM = 0.25
+_FOLLOWING_LIMITS_MM = (16, 11, 8, 7, 6, 6, 6, 6)
+_SETTLED_MM = 0.1
+"""A fit ends at a step this small. At 0.25 it stops short often enough to cost genuine matches."""
 _LEAST_IS_FACE, _SURELY_A_FACE = 0.5, 0.9
 _MOST_MASK_CHANGE = 0.15
 """Of the bare face, from one frame to the next. Past that, a fit that trusted the old mask is not believed."""

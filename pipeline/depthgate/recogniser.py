@@ -19,6 +19,7 @@ STAGES: tuple[Stage, ...] = ("registration", "occlusion", "matching")
 CROP_RADIUS_MM = 170.0
 MAX_ENROLMENT_OCCLUSION = 0.35
 """A face more covered than this is no good view: it may be matched, but is neither enrolled nor called unknown."""
+_FOLLOWED = Result(Outcome.UNSURE, "followed, but not matched")
 
 
 @dataclass(eq=False)
@@ -41,7 +42,7 @@ class Work:
     timings_ms: dict[str, float] = field(default_factory=dict)
     result: Result | None = None
     follow_only: bool = False
-    """Keep up with the face, but do not match it."""
+    """Keep up with the face, but do not match it. A registration may have a quick `keep_up(frame, start)` for this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,18 +142,22 @@ class Recogniser:
     def _register(self, work: Work) -> Result | None:
         frame, work.frame = work.frame, None
         assert frame is not None
-        work.face = self.method.registration.register(frame, work.zone, work.start)
+        registration = self.method.registration
+        keep_up = getattr(registration, "keep_up", None) if work.follow_only and work.start else None
+        moved = keep_up(frame, work.start) if keep_up else None
+        kept_up = moved is not None and work.zone.holds(moved.nose_mm)
+        work.face = moved if kept_up else registration.register(frame, work.zone, work.start)
         if work.face is None:
             return Result(Outcome.NO_FACE, "no face found")
         x, y, z = (frame.to_input[:3, :3] @ work.face.nose_mm + frame.to_input[:3, 3]).round(1).tolist()
         work.nose_mm = (x, y, z)
-        return None
+        return _FOLLOWED if kept_up else None
 
     def _mask(self, work: Work) -> Result | None:
         assert work.face is not None
         if self.method.occlusion is not None:
             work.face = self.method.occlusion.mask(work.face)
-        return Result(Outcome.UNSURE, "followed, but not matched") if work.follow_only else None
+        return _FOLLOWED if work.follow_only else None
 
     def _match(self, work: Work) -> Result:
         assert work.face is not None

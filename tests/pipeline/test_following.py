@@ -82,10 +82,17 @@ def test_a_second_face_takes_over_only_if_it_is_clearly_nearer(default_method, s
     assert depths == pytest.approx((depth_mm, 800) if depth_mm < 800 - ABREAST_MM else (800, depth_mm), abs=8)
 
 
-def test_a_frame_that_is_only_followed_names_nobody(six_enrolled, start):
-    work = after(six_enrolled, start, frame_of({0: PLACE}), follow_only=True)
-    assert work.face is not None
+@pytest.mark.parametrize("place", [(4, 0, 780), (200, 0, 780)])
+def test_a_frame_that_is_only_followed_places_the_face_and_names_nobody(six_enrolled, start, place):
+    work = after(six_enrolled, start, frame_of({0: place}), follow_only=True)
+    assert work.face.pose[:3, 3] == pytest.approx(place, abs=4)
     assert (work.result.person, work.result.candidates, work.evidence) == (None, (), None)
+
+
+def test_a_face_is_not_followed_out_of_the_zone(six_enrolled, start):
+    for follow_only in (False, True):
+        work = after(six_enrolled, start, frame_of({0: (0, 0, 830)}), zone=Zone(far_mm=790), follow_only=follow_only)
+        assert work.result.outcome == Outcome.NO_FACE
 
 
 def test_most_clutter_never_reaches_the_finder(six_enrolled, monkeypatch):

@@ -1,6 +1,7 @@
 """The default registration: find, fit, check that it is a face, and fit again on the bare part alone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -93,15 +94,26 @@ class LearnedRegistration:
             unmoved = np.abs(self._shape.points_mm(final.pose - fit.pose)).max() <= _SAME_MASK_MM
             yield self._face(final, self._shape.resample(final, patch), inspection if unmoved else None)
 
-    def _follow(self, frame: Frame, start: Face) -> Face | None:
-        """Fit onward from the last frame's face, on the part that was bare then. Any doubt gives None."""
+    def keep_up(self, frame: Frame, start: Face) -> Face | None:
+        """Where the face of `start` has moved to, with its old mask. It is unchecked, so not for matching."""
+        if (onward := self._fit_onward(frame, start)) is None:
+            return None
+        return replace(self._face(onward[0], dict(start.layers), None), occluded=start.occluded)
+
+    def _fit_onward(self, frame: Frame, start: Face) -> tuple[Fit, Patch] | None:
+        """From the last frame's face, on the part that was bare then."""
         if not (start.layers.keys() >= {"visible", "shape"} and start.pose[2, 3] > _TOO_NEAR_MM):
             return None
         was_bare, patch = start.layers["visible"].take(FIT_CELLS), patch_around(frame, start.pose[:3, 3])
         fit = self._shape.slide(Fit(start.pose, start.layers["shape"]), patch, was_bare)
         fit = self._shape.refine(fit, patch, was_bare**2, _FOLLOWING_LIMITS_MM, _SETTLED_MM)
-        if not fit.unsettled_mm <= _SETTLED_MM:
+        return (fit, patch) if fit.unsettled_mm <= _SETTLED_MM else None
+
+    def _follow(self, frame: Frame, start: Face) -> Face | None:
+        """Any doubt gives None."""
+        if (onward := self._fit_onward(frame, start)) is None:
             return None
+        (fit, patch), was_bare = onward, start.layers["visible"].take(FIT_CELLS)
         layers = self._shape.resample(fit, patch)
         inspection = self._inspector.inspect(layers)
         changed = np.abs(inspection.bare.take(FIT_CELLS) - was_bare).sum()

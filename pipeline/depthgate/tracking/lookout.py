@@ -21,6 +21,7 @@ class Lookout:
 
     def __init__(self, registration: Registration) -> None:
         self._registration = registration
+        self.keep_up = getattr(registration, "keep_up", None)
         self.watchful = self.thorough = False
         self.company_mm: Array | None = None
 

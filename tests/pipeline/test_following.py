@@ -39,7 +39,7 @@ def after(recogniser, start, frame, **how):
 
 
 def test_a_face_that_has_moved_a_little_is_followed_without_the_finder(six_enrolled, start, monkeypatch):
-    frame = frame_of({0: (6, -4, 765)}, yaw_deg=4)
+    frame = frame_of({0: (3, -2, 765)}, yaw_deg=2)
     fresh = after(six_enrolled, None, frame)
     monkeypatch.delattr(Finder, "sight")
     followed = after(six_enrolled, start, frame)

@@ -25,6 +25,8 @@ _SETTLED_MM = 0.1
 _LEAST_IS_FACE, _SURELY_A_FACE = 0.5, 0.9
 _MOST_MASK_CHANGE = 0.15
 """Of the bare face, from one frame to the next. Past that, a fit that trusted the old mask is not believed."""
+_MOST_FOLLOWED_MM = 7.0
+"""Across the line of sight. A fit from further off settles in a worse place often enough to cost genuine matches."""
 _SAME_MASK_MM = 1.5
 """If the final fit moves no cell further than this, the first fit's mask stands."""
 _PROMISE_IN_COMPANY = 0.2
@@ -91,7 +93,7 @@ class LearnedRegistration:
         if inspection.is_face >= _LEAST_IS_FACE:
             final = final_fit(self._shape, fit, patch, inspection.bare)
             seen.append(final.pose[:3, 3])
-            unmoved = np.abs(self._shape.points_mm(final.pose - fit.pose)).max() <= _SAME_MASK_MM
+            unmoved = self._shape.moved_mm(fit, final) <= _SAME_MASK_MM
             yield self._face(final, self._shape.resample(final, patch), inspection if unmoved else None)
 
     def keep_up(self, frame: Frame, start: Face) -> Face | None:
@@ -105,9 +107,10 @@ class LearnedRegistration:
         if not (start.layers.keys() >= {"visible", "shape"} and start.pose[2, 3] > _TOO_NEAR_MM):
             return None
         was_bare, patch = start.layers["visible"].take(FIT_CELLS), patch_around(frame, start.pose[:3, 3])
-        fit = self._shape.slide(Fit(start.pose, start.layers["shape"]), patch, was_bare)
-        fit = self._shape.refine(fit, patch, was_bare**2, _FOLLOWING_LIMITS_MM, _SETTLED_MM)
-        return (fit, patch) if fit.unsettled_mm <= _SETTLED_MM else None
+        slid = self._shape.slide(Fit(start.pose, start.layers["shape"]), patch, was_bare)
+        fit = self._shape.refine(slid, patch, was_bare**2, _FOLLOWING_LIMITS_MM, _SETTLED_MM)
+        near = self._shape.moved_mm(slid, fit) <= _MOST_FOLLOWED_MM
+        return (fit, patch) if near and fit.unsettled_mm <= _SETTLED_MM else None
 
     def _follow(self, frame: Frame, start: Face) -> Face | None:
         """Any doubt gives None."""

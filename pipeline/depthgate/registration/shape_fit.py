@@ -45,6 +45,10 @@ class ShapeModel:
         """The average face's FIT_CELLS in the camera frame."""
         return transform(pose, self._points)
 
+    def moved_mm(self, before: Fit, after: Fit) -> float:
+        """The most that the change of pose moves any cell, along any axis."""
+        return float(np.abs(self.points_mm(after.pose) - self.points_mm(before.pose)).max())
+
     def landmarks_mm(self, fit: Fit) -> Array:
         return transform(fit.pose, self._landmarks[..., :-1] @ fit.weights + self._landmarks[..., -1])
 

@@ -18,7 +18,7 @@ from depthgate.simulation.dataset import person_name
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.procedural import ProceduralHeads
 from depthgate.simulation.walkup import VISIT_S, Checkpoint
-from depthgate.tracking.sitting import SCANS
+from depthgate.tracking.enrolment_capture import SCANS
 from depthgate_daemon.broker.live import LiveStream
 from depthgate_daemon.config import ApproachConfig
 from depthgate_daemon.metrics import Metrics
@@ -99,7 +99,7 @@ def main():
     checkpoint = Checkpoint(heads, options.seed, options.enrolled, options.sensor, eventful=True)
     recogniser = watchful_recogniser(load_method(), DEFAULT_STRANGER_RATE)
     for number in range(options.enrolled):
-        recogniser.enrol(person_name(number), checkpoint.enrolment(number, SCANS))
+        recogniser.enroll(person_name(number), checkpoint.enrolment(number, SCANS))
     print("Simulated:", ", ".join(f"{name} {value}" for name, value in vars(options).items()))
     visits = [checkpoint.visit(number) for number in range(options.approaches)]
     report(visits, *play(recogniser, checkpoint.frames(options.fps, options.approaches)))

@@ -15,12 +15,12 @@ import numpy as np
 
 from depthgate import Recogniser
 from depthgate.decision import DEFAULT_STRANGER_RATE, decide
-from depthgate.evaluation.trials import template_of
 from depthgate.simulation.dataset import Plan, simulate
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.sites import FROZEN
 from depthgate_adapters.datasets import open_dataset
 from depthgate_adapters.datasets.writing import write_dataset
+from depthgate_evaluation.trials import template_of
 
 METHODS = ("thesis", "parts", "rcm")
 FRGC_SCANS, FRGC_PEOPLE = 4007, 466

@@ -11,11 +11,11 @@ from collections import defaultdict
 import numpy as np
 
 from depthgate import Recogniser
+from depthgate.default.training.examples import cell_labels
 from depthgate.geometry.grid import OUTLINE
 from depthgate.geometry.rigid import angle_between_deg, invert
 from depthgate.simulation.dataset import Plan, simulate_person
 from depthgate.simulation.sites import FROZEN
-from depthgate.training.default.examples import cell_labels
 
 
 def main(people: int) -> None:

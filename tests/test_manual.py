@@ -49,7 +49,8 @@ def test_links_resolve(page):
 
 
 def test_the_pages_that_the_code_names_exist():
-    files = [file for folder in ("pipeline", "adapters", "daemon", "deploy") for file in (ROOT / folder).rglob("*")]
+    folders = ("pipeline", "adapters", "evaluation", "daemon", "deploy")
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*")]
     texts = [file.read_text() for file in files if file.suffix in (".py", ".md", ".yml", ".yaml", ".toml", ".js")]
     assert [name for name in re.findall(r"docs/[\w-]+\.md", "\n".join(texts)) if not (ROOT / name).exists()] == []
 

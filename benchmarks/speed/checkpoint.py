@@ -33,7 +33,7 @@ from depthgate_daemon.gallery.master import Master
 from depthgate_daemon.gallery.people import new_person
 from depthgate_daemon.gallery.sealing import Seals, pack_crops
 from depthgate_daemon.gallery.store import Store
-from depthgate_daemon.threads import ONE_THREAD
+from depthgate_daemon.runtime.threads import ONE_THREAD
 from depthgate_daemon.web.tokens import Tokens
 from depthgate_daemon.wire.arrays import pack_arrays
 

@@ -10,7 +10,7 @@ import numpy as np
 from line import Line
 
 from depthgate import Frame, Recogniser
-from depthgate.matching import identities
+from depthgate.default.matching import identities
 from depthgate.simulation.dataset import Plan, planned_shot, take
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.people import draw_person

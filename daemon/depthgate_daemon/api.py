@@ -15,8 +15,8 @@ from depthgate_daemon.config import Config, load_config
 from depthgate_daemon.errors import GalleryError
 from depthgate_daemon.gallery.enrolment import enrol
 from depthgate_daemon.gallery.people import Details, Person, tidy_name
-from depthgate_daemon.gallery.roster import Roster
 from depthgate_daemon.gallery.store import Store
+from depthgate_daemon.gallery.sync import GallerySync
 from depthgate_daemon.records import with_names
 from depthgate_daemon.wire.arrays import unpack_arrays
 
@@ -38,7 +38,7 @@ class Gallery:
         self._recogniser = Recogniser(load_method(self.config.method, self.config.model), self.config.stranger_rate)
         self._people: dict[str, Person] = {}
         """Not those who came as outlines, until a result names them."""
-        self._opened: tuple[Store, Roster] | None = None
+        self._opened: tuple[Store, GallerySync] | None = None
         if self.location.exists():
             self._open()  # so that a missing key is told at once
 
@@ -105,9 +105,9 @@ class Gallery:
         """Read what has changed. Each search does so first, so this only serves to have the wait over with early."""
         if self._opened is None and not self.location.exists():
             return
-        roster = self._open()[1]
-        fetch = roster.template
-        for changes in roster.changes():
+        sync = self._open()[1]
+        fetch = sync.template
+        for changes in sync.changes():
             changes.apply_to(self._people)
             templates = {person: unpack_arrays(packed) for person, packed in changes.templates.items()}
             templates |= {person: _Outline(packed, person, fetch) for person, packed in changes.outlines.items()}
@@ -121,10 +121,10 @@ class Gallery:
             raise GalleryError(f"{person.name} cannot be recognised: {why}")
         return person.id
 
-    def _open(self) -> tuple[Store, Roster]:
+    def _open(self) -> tuple[Store, GallerySync]:
         if self._opened is None:
             store = Store(self.location)
-            self._opened = store, Roster(store, self._recogniser, WHOLE_TEMPLATES)
+            self._opened = store, GallerySync(store, self._recogniser, WHOLE_TEMPLATES)
         return self._opened
 
 

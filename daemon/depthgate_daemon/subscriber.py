@@ -8,9 +8,9 @@ from typing import Self
 
 from depthgate_daemon.config import Config, load_config
 from depthgate_daemon.records import Record, dated, is_stale
+from depthgate_daemon.wire.curve_keys import Remote
 from depthgate_daemon.wire.directory import endpoint, socket_directory
 from depthgate_daemon.wire.messages import Records, Subscribe
-from depthgate_daemon.wire.passes import Remote
 from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S, Link
 from depthgate_daemon.wire.tcp import remote
 

@@ -15,8 +15,8 @@ from depthgate.recogniser import STAGES, Recogniser, Stage
 from depthgate.stages import Method
 from depthgate.tracking.lookout import Lookout
 from depthgate_daemon.errors import explain, failure
-from depthgate_daemon.lasting import lasting
-from depthgate_daemon.warm_up import warm_up
+from depthgate_daemon.runtime.gc_freeze import gc_freeze
+from depthgate_daemon.runtime.warm_up import warm_up
 from depthgate_daemon.wire.arrays import unpack_arrays
 from depthgate_daemon.wire.messages import Compiling, Done, Job, Setup, Templates, WorkerHello, WorkState
 from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S, Address, Link
@@ -35,7 +35,7 @@ def serve(
         while True:
             message, arrays = link.receive(HELLO_INTERVAL_S)
             if isinstance(message, Setup) and message.run != run:
-                with lasting() if run is None else nullcontext():
+                with gc_freeze() if run is None else nullcontext():
                     recogniser = _load(message, model)
                     if message.warm_up:
                         warm_up(recogniser.method)

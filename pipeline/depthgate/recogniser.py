@@ -11,8 +11,8 @@ from depthgate.errors import EnrolmentError, InputError
 from depthgate.frame import Frame
 from depthgate.methods import load_method
 from depthgate.results import Outcome, Result
-from depthgate.roll import Roll
 from depthgate.stages import Face, Method, Zone
+from depthgate.template_index import TemplateIndex
 
 Stage = Literal["registration", "occlusion", "matching"]
 STAGES: tuple[Stage, ...] = ("registration", "occlusion", "matching")
@@ -60,9 +60,9 @@ class Recogniser:
             raise InputError(f"the stranger rate must be above 0 and at most 0.1, not {stranger_rate}")
         self.method = load_method(method) if isinstance(method, str) else method
         self.stranger_rate = stranger_rate
-        self._roll = Roll(self.method.matcher)
+        self._templates = TemplateIndex(self.method.matcher)
 
-    def enrol(self, person: str, frames: Iterable[Frame]) -> Enrolment:
+    def enroll(self, person: str, frames: Iterable[Frame]) -> Enrolment:
         enrolment = self.prepare(frames)
         self.update({person: enrolment.template})
         return enrolment
@@ -87,9 +87,9 @@ class Recogniser:
     def update(self, templates: Mapping[str, Arrays], removed: Iterable[str] = ()) -> None:
         """Forget the `removed`, then add or replace templates, which must be of this method's version."""
         for person in removed:
-            self._roll.remove(person)
+            self._templates.remove(person)
         for person, template in templates.items():
-            self._roll.put(person, template)
+            self._templates.put(person, template)
 
     def observe(self, frame: Frame, start: Face | None = None) -> Face | None:
         """The registered and masked face, without matching."""
@@ -162,13 +162,13 @@ class Recogniser:
     def _match(self, work: Work) -> Result:
         assert work.face is not None
         work.evidence, work.restarted = self.add_evidence(work.evidence, work.face)
-        if work.claim is not None and work.claim not in self._roll.templates:
+        if work.claim is not None and work.claim not in self._templates.templates:
             return Result(Outcome.ERROR, "the claimed person is not enrolled")
-        if not self._roll.templates:
+        if not self._templates.templates:
             return Result(Outcome.UNKNOWN, "the gallery is empty")
-        scores = self.method.matcher.score(work.evidence, self._roll.index())
-        claim = None if work.claim is None else self._roll.places[work.claim]
-        result = decide(scores, self._roll.people, self.stranger_rate, claim)
+        scores = self.method.matcher.score(work.evidence, self._templates.index())
+        claim = None if work.claim is None else self._templates.places[work.claim]
+        result = decide(scores, self._templates.people, self.stranger_rate, claim)
         if result.outcome == Outcome.UNKNOWN and work.face.occluded > MAX_ENROLMENT_OCCLUSION:
             return replace(result, outcome=Outcome.UNSURE, reason="too much of the face is covered")
         return result

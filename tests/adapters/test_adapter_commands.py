@@ -19,7 +19,7 @@ from depthgate.simulation.sensors import SENSORS
 from depthgate.stages import Zone
 from depthgate_adapters.datasets import open_dataset
 from depthgate_adapters.sources import replay
-from depthgate_daemon.checkup import Sample, check_sensor
+from depthgate_daemon.cli.diagnostics import Sample, check_sensor
 from depthgate_daemon.cli.main import build_app
 
 SMALL = ("--people", 2, "--probes", 1, "--occluded-share", 1, "--occluder", "hand", "--seed", 5)

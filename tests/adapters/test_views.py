@@ -51,7 +51,7 @@ def gate(test_data):
     recogniser, noses = Recogniser(), {}
     frames = {path.stem: read_frame(path) for path in test_data.glob("meshes/*.ply")}
     for name, frame in frames.items():
-        recogniser.enrol(name, [frame])
+        recogniser.enroll(name, [frame])
         noses[name] = np.array(recogniser.identify(frame).nose_mm)
     return recogniser, noses
 

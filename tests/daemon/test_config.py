@@ -10,7 +10,7 @@ from depthgate.stages import Zone
 from depthgate.tracking import Patience
 from depthgate_daemon.config import Config, MetricsConfig, ZoneConfig, load_config
 from depthgate_daemon.metrics import Metrics
-from depthgate_daemon.monitoring import monitored
+from depthgate_daemon.supervision.monitoring import monitored
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -76,6 +76,6 @@ def test_every_metric_is_documented():
 
 def test_the_usual_metrics_port_gives_way_when_it_is_busy(monkeypatch):
     with monitored(MetricsConfig(port=0), Metrics().registry, {}) as first:
-        monkeypatch.setattr("depthgate_daemon.monitoring.USUAL_PORT", int(re.search(r":(\d+)/", first)[1]))
+        monkeypatch.setattr("depthgate_daemon.supervision.monitoring.USUAL_PORT", int(re.search(r":(\d+)/", first)[1]))
         with monitored(MetricsConfig(), Metrics().registry, {}) as second:
             assert second != first

@@ -19,7 +19,7 @@ from depthgate.simulation.dataset import Plan
 from depthgate.simulation.heads import load_heads
 from depthgate_adapters.datasets.writing import write_dataset
 from depthgate_daemon.cli.main import build_app
-from depthgate_daemon.evaluation.tables import TABLES
+from depthgate_evaluation.tables import TABLES
 
 COMMAND = [sys.executable, "-m", "depthgate_daemon"]
 METHOD = ["--method", "thesis:regions=1"]

@@ -4,8 +4,8 @@ import pytest
 
 from depthgate.errors import InputError
 from depthgate_adapters.datasets import Dataset, Entry, open_dataset
-from depthgate_daemon.evaluation.protocols import choose_protocol
-from depthgate_daemon.evaluation.published import PUBLISHED
+from depthgate_evaluation.protocols import choose_protocol
+from depthgate_evaluation.published import PUBLISHED
 
 
 def database(folder, names):

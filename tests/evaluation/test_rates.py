@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from pyeer.eer_stats import calculate_roc, get_eer_values
 from scipy.stats import binomtest
 
-from depthgate.evaluation.masks import mask_agreement
-from depthgate.evaluation.rates import Tradeoff, interval
-from depthgate.evaluation.results import Results
+from depthgate.papers.occlusion.agreement import mask_agreement
+from depthgate_evaluation.rates import Tradeoff, interval
+from depthgate_evaluation.results import Results
 
 
 @given(st.integers(0, 10_000), st.sampled_from([1, 9]), st.floats(0.5, 6))

@@ -27,5 +27,5 @@ def scan_of():
 def six_enrolled(default_method, scan_of):
     recogniser = Recogniser(default_method)
     for number in range(6):
-        recogniser.enrol(str(number), [scan_of(number, 99).frame])
+        recogniser.enroll(str(number), [scan_of(number, 99).frame])
     return recogniser

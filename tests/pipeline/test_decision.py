@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depthgate.decision import decide
-from depthgate.evaluation.calibration import calibrate
-from depthgate.matching.strangers import surprise
+from depthgate.default.matching.impostor_model import surprise
 from depthgate.results import Outcome, Result
 from depthgate.stages import Scores
+from depthgate_evaluation.calibration import calibrate
 
 
 def outcome(surprises, claim=None, attainable=np.inf):

@@ -74,7 +74,7 @@ def test_training_on_a_dataset_changes_only_the_matcher_and_still_recognises(dat
     assert np.array_equal(trained.arrays["finder/onnx"], packaged.arrays["finder/onnx"])
     assert not np.array_equal(trained.arrays["matcher/state/block_bias"], packaged.arrays["matcher/state/block_bias"])
     recogniser = Recogniser(load_method("default", out))
-    recogniser.enrol("first", [scan_of(0, 99).frame])
+    recogniser.enroll("first", [scan_of(0, 99).frame])
     assert [recogniser.identify(scan_of(number).frame).person for number in (0, 1)] == ["first", None]
 
 

@@ -35,7 +35,7 @@ LEAST_SEEN, MOST_MISFIT_MM = 0.2, 3.0
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Viewpoint:
     frame: Frame
     unit_mm: float
     """Of the file's coordinates."""
@@ -56,13 +56,13 @@ class View:
         return self.face is not None and self.seen >= LEAST_SEEN and misfit_mm(self.face) <= MOST_MISFIT_MM
 
 
-def best_view(surface: Surface) -> View:
+def best_view(surface: Surface) -> Viewpoint:
     """The view that shows a face best or, if none shows one, the likeliest."""
     scene = Scene(surface)
     units = _units(scene)
     for turn in (Y_DOWN, Y_UP):
         in_range = [unit for unit in units if scene.seen_from_origin(turn, unit)]
-        own = [View(frame, unit) for unit in in_range if (frame := scene.own_view(turn, unit))]
+        own = [Viewpoint(frame, unit) for unit in in_range if (frame := scene.own_view(turn, unit))]
         if own:
             return own[0] if len(own) == 1 else reduce(_better, (_looked_at(v.frame, v.unit_mm) for v in own))
     best = None
@@ -78,7 +78,7 @@ def best_view(surface: Surface) -> View:
     return _improved(scene, best)
 
 
-def _better(likelier: View, other: View) -> View:
+def _better(likelier: Viewpoint, other: Viewpoint) -> Viewpoint:
     return other if other.convincing and other.doubt * LESS_LIKELY < likelier.doubt else likelier
 
 
@@ -105,11 +105,11 @@ def _turns(scene: Scene, unit_mm: float) -> tuple[list[list[Array]], list[list[A
     return [[likeliest]], [pair for pair in pairs if pair[0][2] @ likeliest[2]]
 
 
-def _looked_at(frame: Frame, unit_mm: float) -> View:
-    return View(frame, unit_mm, find_face(frame))
+def _looked_at(frame: Frame, unit_mm: float) -> Viewpoint:
+    return Viewpoint(frame, unit_mm, find_face(frame))
 
 
-def _improved(scene: Scene, view: View) -> View:
+def _improved(scene: Scene, view: Viewpoint) -> Viewpoint:
     """Move up to a face that is far off, and step round to the front of a head if that shows more of it."""
     if view.face is None or not view.convincing:
         return view

@@ -13,10 +13,10 @@ import numpy as np
 from depthgate.frame import Frame
 from depthgate.results import Outcome, Result
 from depthgate.stages import Face, Zone
-from depthgate.tracking import Decision, Patience, Sighting, Tracker
+from depthgate.tracking import Decision, FrameObservation, Patience, Tracker
+from depthgate.tracking.enrolment_capture import EnrolmentCapture
 from depthgate.tracking.hints import LOOK, hint_for
 from depthgate.tracking.presence import Presence
-from depthgate.tracking.sitting import Sitting
 from depthgate_daemon.broker.streams import Event, Stream, Task
 from depthgate_daemon.config import ApproachConfig
 from depthgate_daemon.errors import Conflict
@@ -30,7 +30,7 @@ OVERDUE_S, OVERDUE_FACTOR = 0.5, 10
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class LatestFrame:
     """The last frame that was worked on. Other threads may read it."""
 
     frame: Frame
@@ -47,18 +47,18 @@ class _Card:
 
 
 @dataclass(frozen=True, eq=False)
-class Appointment:
+class EnrolmentSession:
     """A sensor lent to an enrolment on another thread. Until it is released, the sensor decides nothing."""
 
     until_s: float
-    sitting: Sitting = field(default_factory=Sitting)
+    capture: EnrolmentCapture = field(default_factory=EnrolmentCapture)
     gathered: threading.Event = field(default_factory=threading.Event)
-    """The sitting is complete or has a refusal, and will not change again."""
+    """The capture is complete or has a refusal, and will not change again."""
     released: threading.Event = field(default_factory=threading.Event)
 
     def end(self, refusal: str | None) -> None:
         if not self.gathered.is_set():
-            self.sitting.refusal = refusal
+            self.capture.refusal = refusal
             self.gathered.set()
 
 
@@ -81,39 +81,39 @@ class LiveStream(Stream):
         """Of the last frame. One that is only followed is counted under the same."""
         self._faceless_visitor = False
         self._card: _Card | None = None
-        self._appointment: Appointment | None = None
-        self.view: View | None = None
+        self._session: EnrolmentSession | None = None
+        self.view: LatestFrame | None = None
 
     @property
     def mode(self) -> str:
-        return "enrolling" if self._appointment else "verifying" if self._card else "identifying"
+        return "enrolling" if self._session else "verifying" if self._card else "identifying"
 
     def verify(self, person: str) -> str:
         """The next decision is 1:1 against this person, and carries the id that is returned."""
-        if self._appointment is not None:
+        if self._session is not None:
             raise Conflict(f"sensor {self.name} is enrolling someone")
         self._drop_card(Outcome.NO_FACE, "another card was shown first")
         self._card, self._in_flight = _Card(uuid.uuid4().hex, time.monotonic() + self._config.card_wait_s), None
         self._tracker.expect(person)
         return self._card.request
 
-    def lend(self) -> Appointment:
-        if self._appointment is not None or self._card is not None:
+    def lend(self) -> EnrolmentSession:
+        if self._session is not None or self._card is not None:
             raise Conflict(f"sensor {self.name} is {self.mode} someone; try again in a moment")
         self._announce(self._tracker.abandon())
-        self._appointment, self._in_flight = Appointment(time.monotonic() + self._config.enrolment_wait_s), None
-        return self._appointment
+        self._session, self._in_flight = EnrolmentSession(time.monotonic() + self._config.enrolment_wait_s), None
+        return self._session
 
     def tick(self) -> None:
         now_s = time.monotonic()
         busy = self._tracker.following and now_s - self._seen_s < self._config.expires_after_s
         if self._card is not None and now_s > self._card.until_s and not busy:
             self._drop_card(Outcome.NO_FACE, "a card was shown, but no face")
-        if (appointment := self._appointment) is not None:
-            if appointment.released.is_set():
-                self._appointment = self._in_flight = None
-            elif now_s > appointment.until_s:
-                appointment.end(f"there were too few good views: {appointment.sitting.hint}")
+        if (session := self._session) is not None:
+            if session.released.is_set():
+                self._session = self._in_flight = None
+            elif now_s > session.until_s:
+                session.end(f"there were too few good views: {session.capture.hint}")
 
     def _add(self, task: Task) -> None:
         if task.state.result is not None:
@@ -136,7 +136,7 @@ class LiveStream(Stream):
         task.state = task.state.model_copy(update={"claim": self._tracker.claim, "follow_only": follow_only})
         task.arrays |= under("start", start.to_arrays() if start else None)
         if not follow_only:
-            task.arrays |= under("evidence", self._appointment.sitting.evidence if self._appointment else evidence)
+            task.arrays |= under("evidence", self._session.capture.evidence if self._session else evidence)
             task.arrays |= under("decided", self._tracker.deciding_evidence)
             if self._tracker.looks_behind(task.time_s):
                 task.arrays["look_behind"] = np.ones(1, bool)
@@ -159,7 +159,7 @@ class LiveStream(Stream):
         face = Face.from_arrays(arrays) if (arrays := within("face", task.arrays)) else None
         present = self._presence.sees(task.time_s, frame)
         self._faceless_visitor = present and face is None
-        sighting = Sighting(
+        observation = FrameObservation(
             task.time_s,
             result,
             face,
@@ -172,14 +172,14 @@ class LiveStream(Stream):
             "estranged" in task.arrays,
             task.state.follow_only,
         )
-        self.view = View(frame, face, sighting.hint, task.arrived_s, time.monotonic() - task.arrived_s)
-        if (appointment := self._appointment) is not None:
-            if not appointment.gathered.is_set():
-                appointment.sitting.observe(sighting, frame)
-                if appointment.sitting.complete or appointment.sitting.refusal:
-                    appointment.end(appointment.sitting.refusal)
+        self.view = LatestFrame(frame, face, observation.hint, task.arrived_s, time.monotonic() - task.arrived_s)
+        if (session := self._session) is not None:
+            if not session.gathered.is_set():
+                session.capture.observe(observation, frame)
+                if session.capture.complete or session.capture.refusal:
+                    session.end(session.capture.refusal)
             return
-        self._announce(self._tracker.observe(sighting))
+        self._announce(self._tracker.observe(observation))
         if self._tracker.follower_is_news():
             self._publish(alert(self.name, "follower", "someone is close behind a person who was recognised"))
 
@@ -198,8 +198,8 @@ class LiveStream(Stream):
         self._newest = self._in_flight = self._frame = self.view = None
         self._announce(self._tracker.abandon() if broken else self._tracker.finish())
         self._drop_card(Outcome.NO_FACE, "the sensor stopped")
-        if self._appointment is not None:
-            self._appointment.end("the sensor stopped")
+        if self._session is not None:
+            self._session.end("the sensor stopped")
 
     def _drop(self, task: Task | None) -> None:
         if task is not None:

@@ -11,11 +11,11 @@ import numpy as np
 from depthgate.arrays import Arrays
 from depthgate.recogniser import STAGES, Stage
 from depthgate_daemon.broker.streams import Stream, Task
-from depthgate_daemon.clock import Clock
 from depthgate_daemon.config import WorkersConfig
 from depthgate_daemon.errors import WireError, failure
 from depthgate_daemon.metrics import Metrics
-from depthgate_daemon.supervision.children import Children
+from depthgate_daemon.runtime.children import Children
+from depthgate_daemon.runtime.clock import Clock
 from depthgate_daemon.wire.messages import (
     MAX_ARRAYS,
     Compiling,

@@ -9,11 +9,11 @@ from depthgate.errors import InputError
 from depthgate.frame import Frame
 from depthgate_daemon.broker.live import LiveStream
 from depthgate_daemon.broker.streams import Event, OrderedStream, Stream
-from depthgate_daemon.clock import Clock
 from depthgate_daemon.config import MAX_SENSORS, Config
 from depthgate_daemon.errors import DaemonError, WireError
 from depthgate_daemon.metrics import Metrics
-from depthgate_daemon.supervision.children import Children
+from depthgate_daemon.runtime.children import Children
+from depthgate_daemon.runtime.clock import Clock
 from depthgate_daemon.wire.messages import Admit, Captured, Credit, End, Goodbye, Message, Opening, SensorHello
 from depthgate_daemon.wire.ports import Port, Sent
 

@@ -19,7 +19,7 @@ from depthgate.frame import Frame
 from depthgate.simulation.walkup import Checkpoint, Visit
 from depthgate_daemon.cli import output
 from depthgate_daemon.records import Record
-from depthgate_daemon.shading import shade
+from depthgate_evaluation.shading import shade
 
 PORTRAIT_PX = (28, 36)
 """Columns and rows. A character cell shows two rows."""

@@ -12,8 +12,8 @@ import typer
 
 from depthgate.errors import DepthgateError
 from depthgate_daemon.cli import commands, output
-from depthgate_daemon.compiling import mention_compiling
-from depthgate_daemon.logs import log_to_stderr
+from depthgate_daemon.runtime.compiling import mention_compiling
+from depthgate_daemon.runtime.logs import log_to_stderr
 
 FIRST_IN_HELP = ("demo", "enroll", "recognise", "run", "watch", "gallery")
 

@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from depthgate_daemon.lasting import lasting
-from depthgate_daemon.threads import ONE_THREAD
+from depthgate_daemon.runtime.gc_freeze import gc_freeze
+from depthgate_daemon.runtime.threads import ONE_THREAD
 
 if TYPE_CHECKING:
     from depthgate_daemon.api import Gallery
 
 
-@lasting()
+@gc_freeze()
 def open_gallery(config: Path | None, gallery: str | None, method: str | None, model: Path | None) -> "Gallery":
     os.environ.update(ONE_THREAD)  # for the libraries still to be loaded, which then start no threads
     from threadpoolctl import threadpool_limits

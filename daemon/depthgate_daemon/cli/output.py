@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from depthgate_daemon.logs import printable
+from depthgate_daemon.runtime.logs import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

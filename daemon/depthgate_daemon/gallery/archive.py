@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from depthgate_daemon.errors import GalleryError
 from depthgate_daemon.gallery.keys import KEY_BYTES, Key
-from depthgate_daemon.private_files import private_file
+from depthgate_daemon.runtime.private_files import private_file
 
 FAMILY = b"depthgate-backup-"
 MAGIC = FAMILY + b"1\n"

@@ -8,11 +8,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
+from depthgate_daemon.config.location import Location
 from depthgate_daemon.errors import GalleryError
 from depthgate_daemon.gallery.archive import read_archive, write_archive
 from depthgate_daemon.gallery.database import Database, upgrade
 from depthgate_daemon.gallery.keys import Key, ensure_master_key, read_master_key
-from depthgate_daemon.gallery.location import Location
 from depthgate_daemon.gallery.master import TAG_KEY_PLACE, Master, key_place
 from depthgate_daemon.gallery.schema import REVISION, metadata, people, state
 

@@ -9,8 +9,8 @@ from sqlalchemy import URL, Connection, Engine, create_engine, inspect, make_url
 from sqlalchemy.event import listen
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
+from depthgate_daemon.config.location import Location
 from depthgate_daemon.errors import GalleryError
-from depthgate_daemon.gallery.location import Location
 from depthgate_daemon.gallery.schema import REVISION
 
 BUSY_TIMEOUT_S = 30

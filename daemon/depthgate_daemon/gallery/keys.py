@@ -9,7 +9,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from depthgate_daemon.errors import GalleryError
-from depthgate_daemon.private_files import private_file
+from depthgate_daemon.runtime.private_files import private_file
 
 KEY_BYTES = 32
 NONCE_BYTES = 12

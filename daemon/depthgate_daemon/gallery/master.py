@@ -5,10 +5,10 @@ from contextlib import closing, contextmanager, suppress
 
 from sqlalchemy import Connection, select, update
 
+from depthgate_daemon.config.location import Location
 from depthgate_daemon.errors import GalleryError
 from depthgate_daemon.gallery.database import Database
 from depthgate_daemon.gallery.keys import Key, read_master_keys, write_master_keys
-from depthgate_daemon.gallery.location import Location
 from depthgate_daemon.gallery.schema import people, state
 
 TAG_KEY_PLACE = "tag key"

@@ -10,11 +10,11 @@ from sqlalchemy import Connection, Select, and_, case, delete, insert, select, u
 
 from depthgate.frame import Frame
 from depthgate.stages import Method
+from depthgate_daemon.config.location import Location
 from depthgate_daemon.errors import Conflict, GalleryError, NotFound
 from depthgate_daemon.gallery import journal, schema
 from depthgate_daemon.gallery.database import Database, upgrade
 from depthgate_daemon.gallery.keys import Key, ensure_master_key, read_master_key
-from depthgate_daemon.gallery.location import Location
 from depthgate_daemon.gallery.master import TAG_KEY_PLACE, Master
 from depthgate_daemon.gallery.people import Details, Person, name_order, tidy_credential
 from depthgate_daemon.gallery.schema import people, scans, state, templates

@@ -14,7 +14,7 @@ from paho.mqtt.properties import Properties
 
 from depthgate_daemon.config import MqttConfig
 from depthgate_daemon.errors import DaemonError
-from depthgate_daemon.outputs.courier import read_secret
+from depthgate_daemon.outputs.delivery import read_secret
 from depthgate_daemon.records import Record
 
 TIMEOUT_S, KEEPALIVE_S = 2.0, 5

@@ -6,13 +6,13 @@ from contextlib import ExitStack, closing, contextmanager
 from depthgate_daemon.config import Config
 from depthgate_daemon.gallery.people import Person
 from depthgate_daemon.metrics import Metrics
-from depthgate_daemon.outputs.courier import Courier, Receiver
+from depthgate_daemon.outputs.delivery import Delivery, Receiver
 
 
 @contextmanager
-def couriers(config: Config, people: Mapping[str, Person], metrics: Metrics) -> Iterator[list[Courier]]:
+def deliveries(config: Config, people: Mapping[str, Person], metrics: Metrics) -> Iterator[list[Delivery]]:
     with ExitStack() as stack:
-        yield [stack.enter_context(closing(Courier(*each, people, metrics))) for each in _receivers(config)]
+        yield [stack.enter_context(closing(Delivery(*each, people, metrics))) for each in _receivers(config)]
 
 
 def _receivers(config: Config) -> Iterator[tuple[str, Receiver]]:

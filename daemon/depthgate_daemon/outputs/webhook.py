@@ -10,7 +10,7 @@ import httpx
 from depthgate.errors import InputError
 from depthgate_daemon.config import WebhookConfig
 from depthgate_daemon.errors import DaemonError
-from depthgate_daemon.outputs.courier import Rejected, read_secret
+from depthgate_daemon.outputs.delivery import Rejected, read_secret
 from depthgate_daemon.records import Record
 
 TIMEOUT_S = 2.0

@@ -8,9 +8,9 @@ import sys
 import threading
 
 from depthgate.errors import DepthgateError
-from depthgate_daemon.compiling import mention_compiling
-from depthgate_daemon.lasting import lasting
-from depthgate_daemon.logs import log_to_stderr
+from depthgate_daemon.runtime.compiling import mention_compiling
+from depthgate_daemon.runtime.gc_freeze import gc_freeze
+from depthgate_daemon.runtime.logs import log_to_stderr
 
 PR_SET_PDEATHSIG = 1
 
@@ -35,12 +35,12 @@ def main(role: str, parent: int) -> None:
     mention_compiling()
     try:
         if role == "worker":
-            with lasting():
+            with gc_freeze():
                 from depthgate_daemon.worker import serve
 
             serve(orders["endpoint"], tuple(orders["stages"]), orders["peer"].encode())
         else:
-            with lasting():
+            with gc_freeze():
                 from depthgate_daemon.config import SensorConfig
                 from depthgate_daemon.sensor import SensorFault, feed
 

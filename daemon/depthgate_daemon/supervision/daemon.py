@@ -13,27 +13,27 @@ from depthgate.arrays import Arrays
 from depthgate.methods import load_method
 from depthgate.recogniser import Recogniser
 from depthgate.results import Outcome
+from depthgate_daemon.broker.access_policy import AccessPolicy
+from depthgate_daemon.broker.control import Control
 from depthgate_daemon.broker.feed import Feed
 from depthgate_daemon.broker.live import LiveStream
 from depthgate_daemon.broker.pool import Pool
 from depthgate_daemon.broker.sensors import Sensors
 from depthgate_daemon.broker.streams import Event
-from depthgate_daemon.clock import Clock
 from depthgate_daemon.config import Config, NetworkConfig
 from depthgate_daemon.gallery.people import Person
-from depthgate_daemon.gallery.roster import Roster
 from depthgate_daemon.gallery.store import Store
+from depthgate_daemon.gallery.sync import GallerySync
+from depthgate_daemon.gallery.watch import GalleryWatch
 from depthgate_daemon.metrics import Metrics
-from depthgate_daemon.monitoring import monitored
-from depthgate_daemon.outputs.courier import Courier
-from depthgate_daemon.outputs.opening import couriers
+from depthgate_daemon.outputs.callback import Callback
+from depthgate_daemon.outputs.delivery import Delivery
+from depthgate_daemon.outputs.opening import deliveries
 from depthgate_daemon.records import Record, named
-from depthgate_daemon.supervision.children import Children
-from depthgate_daemon.supervision.desk import Desk
-from depthgate_daemon.supervision.gallery_watch import GalleryWatch
-from depthgate_daemon.supervision.house_rules import HouseRules
-from depthgate_daemon.supervision.outlet import Outlet
-from depthgate_daemon.supervision.recorder import Recorder
+from depthgate_daemon.runtime.children import Children
+from depthgate_daemon.runtime.clock import Clock
+from depthgate_daemon.supervision.event_log import EventLog
+from depthgate_daemon.supervision.monitoring import monitored
 from depthgate_daemon.web.server import serving
 from depthgate_daemon.wire.directory import AlreadyRunning, Role, claimed, endpoint, socket_directory
 from depthgate_daemon.wire.messages import Message, Setup
@@ -70,9 +70,9 @@ class Daemon:
         """It has begun to take frames."""
         self._consume, self._exit_when_done = consume, exit_when_done
         self._clock = Clock()
-        self._rules = HouseRules(config, self.people)
-        self._recorder: Recorder | None = None
-        self._couriers: list[Courier] = []
+        self._rules = AccessPolicy(config, self.people)
+        self._recorder: EventLog | None = None
+        self._deliveries: list[Delivery] = []
         self._stopping = False
         self._unready: str | None = "starting"
 
@@ -87,7 +87,7 @@ class Daemon:
 
     @property
     def unconsumed(self) -> int:
-        return self._outlet.waiting
+        return self._callback.waiting
 
     def stop(self) -> None:
         """Safe to call from a signal handler or another thread."""
@@ -104,18 +104,18 @@ class Daemon:
             now_s = self._clock.now_s
             self._take_changes()
             self._ports.serve(self._handlers)
-            self._desk.serve()
+            self._control.serve()
             if ticking := now_s - ticked_s >= TICK_S:
                 ticked_s = now_s
                 self._tick()
             if self.ready:
                 self._pool.dispatch(self._sensors.streams())
-                self._sensors.grant(len(self._pool), hold_replays=self._outlet.congested)
+                self._sensors.grant(len(self._pool), hold_replays=self._callback.congested)
             sending = self._feed.flush(retry_stalled=ticking)
             active_s = now_s if sending or not self._feed.finished else active_s
             if self._feed.finished and self._can_leave(now_s - active_s):
                 break
-        return self._sensors.done() and not self._outlet.waiting
+        return self._sensors.done() and not self._callback.waiting
 
     def _start(self, stack: ExitStack) -> None:
         config = self.config
@@ -133,8 +133,8 @@ class Daemon:
         self._start_children()
         recogniser = Recogniser(load_method(config.method, config.model), config.stranger_rate)
         self._watch = self._watch_gallery(stack, recogniser)
-        self._outlet = Outlet(self._consume)
-        stack.callback(self._outlet.close)
+        self._callback = Callback(self._consume)
+        stack.callback(self._callback.close)
 
         setup = Setup(
             run=secrets.token_hex(8),
@@ -153,7 +153,7 @@ class Daemon:
             "workers": self._pool.handle,
             "results": self._feed.handle,
         }
-        self._desk = Desk(
+        self._control = Control(
             config, self.store, self.people, self._watch, self._live_streams, self._health, self._ports.wake
         )
         if self.directory == socket_directory(config):  # a replay beside the door's own daemon must not open the door
@@ -186,19 +186,19 @@ class Daemon:
     def _watch_gallery(self, stack: ExitStack, recogniser: Recogniser) -> GalleryWatch:
         self.store = stack.enter_context(Store(self.config.location))
         watch = GalleryWatch(
-            Roster(self.store, recogniser), self.config.gallery_timeout_s, self.metrics, self._ports.wake
+            GallerySync(self.store, recogniser), self.config.gallery_timeout_s, self.metrics, self._ports.wake
         )
         stack.callback(watch.stop)
         return watch
 
     def _open_outputs(self, stack: ExitStack) -> None:
         config = self.config
-        recorder = Recorder(self.store, config.log, self.metrics)
+        recorder = EventLog(self.store, config.log, self.metrics)
         stack.callback(recorder.close)
         self._recorder = recorder
-        self._couriers = stack.enter_context(couriers(config, self.people, self.metrics))
+        self._deliveries = stack.enter_context(deliveries(config, self.people, self.metrics))
         if config.http.enabled and (config.http.port is not None or not self._exit_when_done):
-            self.console_url = stack.enter_context(serving(config, self._desk))
+            self.console_url = stack.enter_context(serving(config, self._control))
 
     def _publish(self, event: Event) -> None:
         for record in self._rules.records(event, outdated=self._watch.outdated):
@@ -207,8 +207,8 @@ class Daemon:
             if kind != "result":
                 if self._recorder is not None:
                     self._recorder.offer(record)
-                for courier in () if record.get("repeat") else self._couriers:
-                    courier.offer(record)
+                for delivery in () if record.get("repeat") else self._deliveries:
+                    delivery.offer(record)
             if kind == "alert":
                 self.metrics.alerts.labels(source, record["alert"]).inc()
                 log.warning("alert at sensor %s: %s", source, record["reason"])
@@ -216,7 +216,7 @@ class Daemon:
             if kind == "decision":
                 self.metrics.decisions.labels(source, record["outcome"]).inc()
             self.errors += record["outcome"] == Outcome.ERROR
-            if not self._outlet.offer(named(record, self.people)):
+            if not self._callback.offer(named(record, self.people)):
                 self.metrics.records_missed.labels("output").inc()
 
     def _live_streams(self) -> list[LiveStream]:
@@ -224,8 +224,8 @@ class Daemon:
 
     def _health(self) -> Record:
         troubles = [self._unready, self._recorder and self._recorder.trouble and "the event log cannot be written"]
-        outputs = [{"name": each.name, "trouble": each.trouble, "waiting": each.waiting} for each in self._couriers]
-        troubles += [f"{each.name} is failing" for each in self._couriers if each.trouble]
+        outputs = [{"name": each.name, "trouble": each.trouble, "waiting": each.waiting} for each in self._deliveries]
+        troubles += [f"{each.name} is failing" for each in self._deliveries if each.trouble]
         counts = {"workers": len(self._pool), "people": self._pool.people}
         return {"troubles": list(filter(None, troubles)), **counts, "outputs": outputs}
 
@@ -234,14 +234,14 @@ class Daemon:
             changes.apply_to(self.people)
             self._pool.update(changes.templates, changes.removed)
             self.metrics.people.set(self._pool.people)
-            for erase in self._desk.after_removal if changes.removed else ():
+            for erase in self._control.after_removal if changes.removed else ():
                 erase()
             if self.ready and (changes.people or changes.removed):  # without ids, which must not outlast a removal
                 log.info("gallery: %d enrolled or changed, %d removed", len(changes.people), len(changes.removed))
 
     def _tick(self) -> None:
-        if self._outlet.error is not None:
-            raise self._outlet.error
+        if self._callback.error is not None:
+            raise self._callback.error
         for peer in self._children.tick():
             self._pool.lost(peer)
             self._sensors.lost(peer)
@@ -269,4 +269,4 @@ class Daemon:
 
     def _can_leave(self, idle_s: float) -> bool:
         subscribers_served = not self._feed.behind() or idle_s >= PARTING_S
-        return subscribers_served and not self._outlet.waiting and time.monotonic() - self._bound_s >= SHORTEST_RUN_S
+        return subscribers_served and not self._callback.waiting and time.monotonic() - self._bound_s >= SHORTEST_RUN_S

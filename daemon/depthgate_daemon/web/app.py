@@ -16,11 +16,11 @@ from fastapi.security import HTTPBearer
 from starlette.types import ASGIApp
 
 from depthgate.errors import DepthgateError, InputError
+from depthgate_daemon.broker.control import Control
 from depthgate_daemon.errors import Conflict, NotFound
 from depthgate_daemon.gallery import history
 from depthgate_daemon.gallery.people import Details, fitting, name_order
 from depthgate_daemon.records import Record
-from depthgate_daemon.supervision.desk import Desk
 from depthgate_daemon.web import bodies
 from depthgate_daemon.web.enrolments import Enrolments
 from depthgate_daemon.web.guard import Guard, problem
@@ -39,7 +39,7 @@ Seq = Annotated[int | None, Query(ge=0, le=1 << 53)]
 Text = Annotated[str | None, Query(max_length=200, pattern="^[^\\x00]*$")]
 
 
-def make_app(desk: Desk, tokens: Tokens) -> ASGIApp:
+def make_app(control: Control, tokens: Tokens) -> ASGIApp:
     app = FastAPI(
         title="depthgate",
         version=version("depthgate"),
@@ -48,11 +48,11 @@ def make_app(desk: Desk, tokens: Tokens) -> ASGIApp:
         docs_url=None,  # FastAPI's own pages load scripts from outside
         redoc_url=None,
     )
-    api, enrolments = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer())]), Enrolments(desk)
-    _add_sensors(api, desk)
-    _add_people(api, desk, enrolments)
+    api, enrolments = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer())]), Enrolments(control)
+    _add_sensors(api, control)
+    _add_people(api, control, enrolments)
     _add_enrolments(api, enrolments)
-    _add_events(api, desk)
+    _add_events(api, control)
     app.include_router(api)
     pages = {f"/{file.name}": file for file in CONSOLE.iterdir() if file.suffix in MEDIA_TYPES}
     pages["/"] = pages["/index.html"]
@@ -76,31 +76,33 @@ def make_app(desk: Desk, tokens: Tokens) -> ASGIApp:
     return Guard(app, tokens, pages)
 
 
-def _add_sensors(api: APIRouter, desk: Desk) -> None:
+def _add_sensors(api: APIRouter, control: Control) -> None:
     @api.get("/status", response_model=bodies.Status)
     def status(request: Request) -> Any:
         """The daemon's health, and what each live sensor sees now."""
-        return desk.status() | {"role": request.scope["role"]}
+        return control.status() | {"role": request.scope["role"]}
 
     @api.get("/sensors/{name}/view", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
     def view(name: str, width: Annotated[int, Query(ge=64, le=WIDEST_PX)] = WIDEST_PX) -> Response:
         """The sensor's last frame, shaded, with the occlusion mask over it. Its longer side is at most `width`."""
-        if (seen := desk.view(name)) is None:
+        if (seen := control.view(name)) is None:
             raise NotFound(f"sensor {name} has sent no frame")
         return Response(picture(seen.frame, seen.face, width), media_type="image/jpeg")
 
     @api.post("/verifications", status_code=202)
     def verify(card: bodies.Card, request: Request) -> bodies.Verification:
         """Card plus face: the sensor's next decision is 1:1 against this person."""
-        person = desk.store.find(credential=card.credential) if card.person is None else desk.store.get(card.person)
+        person = (
+            control.store.find(credential=card.credential) if card.person is None else control.store.get(card.person)
+        )
         if person is None:
             log.info("a card was refused: nobody has its credential")
             raise NotFound("nobody has that credential")
         name = person.name if request.scope["role"] == "admin" else None
-        return bodies.Verification(request=desk.verify(card.sensor, person), sensor=card.sensor, claimed=name)
+        return bodies.Verification(request=control.verify(card.sensor, person), sensor=card.sensor, claimed=name)
 
 
-def _add_people(api: APIRouter, desk: Desk, enrolments: Enrolments) -> None:
+def _add_people(api: APIRouter, control: Control, enrolments: Enrolments) -> None:
     @api.get("/people", response_model=list[bodies.Person])
     def people(
         response: Response,
@@ -109,25 +111,25 @@ def _add_people(api: APIRouter, desk: Desk, enrolments: Enrolments) -> None:
         limit: Annotated[int, Query(ge=1, le=PEOPLE_PAGE)] = PEOPLE_PAGE,
     ) -> Any:
         """A page of those whose name or credential holds `search`, by name. X-Total-Count says how many there are."""
-        found = fitting(desk.people(), search)
+        found = fitting(control.people(), search)
         response.headers["X-Total-Count"] = str(len(found))
         return [person.to_record() for person in heapq.nsmallest(offset + limit, found, name_order)[offset:]]
 
     @api.get("/people/{id}", response_model=bodies.Person)
     def person(id: str) -> Any:
-        return desk.store.get(id).to_record()
+        return control.store.get(id).to_record()
 
     @api.patch("/people/{id}", response_model=bodies.Person)
     def amend(id: str, amendment: bodies.Amendment) -> Any:
         given = {field: value or "" for field, value in amendment.model_dump(exclude_unset=True).items()}
-        return desk.store.amend(id, Details(**given)).to_record()
+        return control.store.amend(id, Details(**given)).to_record()
 
     @api.delete("/people/{id}", status_code=204)
     def remove(id: str) -> None:
         """Erase the person. It cannot be undone."""
-        desk.store.remove(id)
+        control.store.remove(id)
         enrolments.forget()
-        desk.catch_up()
+        control.catch_up()
 
 
 def _add_enrolments(api: APIRouter, enrolments: Enrolments) -> None:
@@ -145,7 +147,7 @@ def _add_enrolments(api: APIRouter, enrolments: Enrolments) -> None:
         enrolments.cancel(id)
 
 
-def _add_events(api: APIRouter, desk: Desk) -> None:
+def _add_events(api: APIRouter, control: Control) -> None:
     def chosen(
         after: Seq = None,
         before: Seq = None,
@@ -158,7 +160,7 @@ def _add_events(api: APIRouter, desk: Desk) -> None:
         return history.Query(after, before, search, type, outcome, since, until)
 
     def read(query: history.Query, limit: int) -> list[Record]:
-        return history.read_page(desk.store, query, limit, desk.people() if query.search else ())
+        return history.read_page(control.store, query, limit, control.people() if query.search else ())
 
     @api.get("/events", response_model=list[bodies.Entry], response_model_exclude_unset=True)
     async def events(
@@ -169,7 +171,7 @@ def _add_events(api: APIRouter, desk: Desk) -> None:
         """The event log: newest first or, with `after`, oldest first. With `wait_s`, it waits for an entry."""
         deadline_s, searched = time.monotonic() + wait_s, -1
         while True:
-            newest = await run_in_threadpool(history.newest, desk.store)
+            newest = await run_in_threadpool(history.newest, control.store)
             page = [] if newest == searched else await run_in_threadpool(read, query, limit)
             if page or time.monotonic() >= deadline_s:
                 return page
@@ -180,6 +182,6 @@ def _add_events(api: APIRouter, desk: Desk) -> None:
     def export(query: Annotated[history.Query, Depends(chosen)]) -> Response:
         """Every entry that fits, oldest first."""
         read(query, 1)  # a bad query is told before the answer has begun
-        lines = history.as_csv(history.read_all(desk.store, query, desk.people()))
+        lines = history.as_csv(history.read_all(control.store, query, control.people()))
         headers = {"Content-Disposition": 'attachment; filename="depthgate-events.csv"'}
         return StreamingResponse(lines, media_type="text/csv", headers=headers)

@@ -8,7 +8,7 @@ from depthgate.frame import Frame
 from depthgate.geometry.grid import OUTLINE, to_cells
 from depthgate.geometry.rigid import invert, transform
 from depthgate.stages import Face
-from depthgate_daemon.shading import shade
+from depthgate_evaluation.shading import shade
 
 WIDEST_PX = 640
 BACKDROP, SURFACE, BARE, COVERED = np.array([(24, 17, 11), (228, 214, 200), (200, 236, 110), (50, 140, 255)], "f4")

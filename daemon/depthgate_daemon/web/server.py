@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from depthgate_daemon.broker.control import Control
 from depthgate_daemon.config import Config
-from depthgate_daemon.lasting import lasting
-from depthgate_daemon.listening import listen, tls_context, url_of
-from depthgate_daemon.supervision.desk import Desk
+from depthgate_daemon.runtime.gc_freeze import gc_freeze
+from depthgate_daemon.runtime.listening import listen, tls_context, url_of
 from depthgate_daemon.web.tokens import Tokens
 
 if TYPE_CHECKING:
@@ -21,11 +21,11 @@ MAX_CONNECTIONS = 256
 
 
 @contextmanager
-def serving(config: Config, desk: Desk) -> Iterator[str]:
+def serving(config: Config, control: Control) -> Iterator[str]:
     """Gives the console's URL."""
     tls_context(config.http)  # so that a bad certificate is told at the start
     with listen(config.http, USUAL_PORT, "http") as listener:
-        thread = _Server(listener, desk)
+        thread = _Server(listener, control)
         thread.start()
         try:
             yield url_of(config.http, listener)
@@ -34,9 +34,9 @@ def serving(config: Config, desk: Desk) -> Iterator[str]:
 
 
 class _Server(threading.Thread):
-    def __init__(self, listener: socket.socket, desk: Desk) -> None:
+    def __init__(self, listener: socket.socket, control: Control) -> None:
         super().__init__(name="http", daemon=True)
-        self._listener, self._desk = listener, desk
+        self._listener, self._control = listener, control
         self._server: uvicorn.Server | None = None
         self._stopping = False
 
@@ -52,13 +52,13 @@ class _Server(threading.Thread):
         while not poller.poll(100):
             if self._stopping:
                 return
-        with lasting():
+        with gc_freeze():
             import uvicorn
 
             from depthgate_daemon.web.app import make_app
 
-            app = make_app(self._desk, Tokens(self._desk.config))
-        http = self._desk.config.http
+            app = make_app(self._control, Tokens(self._control.config))
+        http = self._control.config.http
         settings = uvicorn.Config(
             app,
             ssl_certfile=http.tls_cert,

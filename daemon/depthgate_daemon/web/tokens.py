@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from depthgate_daemon.config import Config
 from depthgate_daemon.errors import DaemonError
-from depthgate_daemon.private_files import private_file
+from depthgate_daemon.runtime.private_files import private_file
 
 Role = Literal["viewer", "admin", "card-reader"]
 ROLES: tuple[Role, ...] = get_args(Role)

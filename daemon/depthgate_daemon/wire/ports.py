@@ -17,9 +17,9 @@ from depthgate_daemon.config import NetworkConfig
 from depthgate_daemon.errors import DaemonError, WireError
 from depthgate_daemon.metrics import Metrics
 from depthgate_daemon.wire import tcp
+from depthgate_daemon.wire.curve_keys import HOLDERS, KeyFolder
 from depthgate_daemon.wire.directory import ROLES, Role, endpoint
 from depthgate_daemon.wire.messages import MAX_FRAME_BYTES, Message, decode, encode
-from depthgate_daemon.wire.passes import HOLDERS, KeyFolder
 from depthgate_daemon.wire.sockets import receive_parts, send_parts
 
 log = logging.getLogger(__name__)

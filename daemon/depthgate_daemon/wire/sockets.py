@@ -8,8 +8,8 @@ import zmq
 from depthgate.arrays import Arrays
 from depthgate_daemon.errors import DaemonError
 from depthgate_daemon.wire import tcp
+from depthgate_daemon.wire.curve_keys import HOLDERS, Remote
 from depthgate_daemon.wire.messages import Message, decode, encode
-from depthgate_daemon.wire.passes import HOLDERS, Remote
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from zmq.utils.monitor import parse_monitor_message
 
 from depthgate.errors import InputError
 from depthgate_daemon.config import NetworkConfig
+from depthgate_daemon.wire.curve_keys import Remote, read_pass
 from depthgate_daemon.wire.directory import ROLES, Role
-from depthgate_daemon.wire.passes import Remote, read_pass
 
 DEAD_LINK_S = 5
 HANDSHAKE_FAILED = (

@@ -5,27 +5,24 @@ Each is a module (or any object) with `load(model: Path | None) -> Method` and, 
 `thesis:occlusion=gmm`, reach both as keyword strings.
 """
 
-from collections.abc import Callable
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
 from depthgate.errors import ModelError
-from depthgate.matching.calibration import with_calibration
-from depthgate.matching.plugins import plugin_matchers, with_matcher
+from depthgate.methods.calibration import with_calibration
+from depthgate.methods.plugins import plugin_matchers, with_matcher
 from depthgate.models import read_model
 from depthgate.stages import Method
 
-BUILT_IN = ("default", "thesis", "parts", "rcm")
-
-Progress = Callable[[str, int, int], None]
-"""Called with a step's name, how much of it is done, and how much there is."""
+BUILT_IN = {"default": "default.method", "thesis": "papers.thesis", "parts": "papers.parts", "rcm": "papers.rcm"}
+"""Each one's module."""
 
 
 def method_provider(name: str) -> Any:
     if name in BUILT_IN:
-        return import_module(f"{__name__}.{name}")
+        return import_module(f"depthgate.{BUILT_IN[name]}")
     plugins = entry_points(group="depthgate.methods")
     if name in plugin_matchers() and name not in plugins.names:
         raise ModelError(f"{name!r} is a matcher, not a method; to use it, write default:matcher={name}")

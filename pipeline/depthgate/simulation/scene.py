@@ -38,7 +38,7 @@ class Figure:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Rendering:
     """A scene as a perfect sensor would see it."""
 
     depth_mm: Array
@@ -67,7 +67,7 @@ def facing_camera(position_mm: Array, yaw_deg: float = 0.0, pitch_deg: float = 0
 
 def view_scene(
     figures: Sequence[tuple[Figure, Array]], sensor: Sensor, others: Sequence[Mesh] = (), bodies: bool = True
-) -> View:
+) -> Rendering:
     """Figures at their poses, among other meshes in the camera frame. The truth is about the first figure."""
     depth, materials = np.full(sensor.shape, np.inf, np.float32), np.zeros(sensor.shape, np.uint8)
 
@@ -93,12 +93,14 @@ def view_scene(
     depth[materials == Material.NOTHING] = np.nan
     skin = materials == Material.FACE
     if not figures:
-        return View(depth, materials, Truth(skin=skin))
+        return Rendering(depth, materials, Truth(skin=skin))
     figure, pose = figures[0]
     landmarks = transform(pose, figure.head.vertices[figure.person.population.landmarks])
     occluded = 1 - skin.sum() / max(face.sum(), 1)
     occluder = (materials >= Material.COVER) | (face & ~skin)
-    return View(depth, materials, Truth(pose, dict(zip(LANDMARKS, landmarks, strict=True)), occluder, skin, occluded))
+    return Rendering(
+        depth, materials, Truth(pose, dict(zip(LANDMARKS, landmarks, strict=True)), occluder, skin, occluded)
+    )
 
 
 def render_scene(

@@ -8,7 +8,7 @@ from depthgate.arrays import Array, Arrays
 from depthgate.results import Outcome, Result
 from depthgate.stages import Face
 from depthgate.tracking.hints import LOOK
-from depthgate.tracking.sighting import Sighting, out_of_reach
+from depthgate.tracking.observation import FrameObservation, out_of_reach
 
 STEP_MM = 100.0
 """Someone who has come this much closer is still walking up, and better frames will follow."""
@@ -55,7 +55,7 @@ class _Approach:
     still_since_s: float
     still_at_mm: float
     claim: str | None
-    last: Sighting | None = None
+    last: FrameObservation | None = None
     """None until a frame has been judged on this approach's evidence alone."""
     frames: int = 0
     doubted: bool = False
@@ -161,34 +161,34 @@ class Tracker:
         approach.follower_told = approach.followed and approach.decided.person is not None
         return approach.follower_told
 
-    def observe(self, sighting: Sighting) -> list[Decision]:
-        decisions = self.abandon() if self._was_blind(sighting.time_s) else []
-        self._frame_s = sighting.time_s
-        decisions += self._watch_zone(sighting)
-        lost = sighting.time_s - self._face_s >= self.patience.gap_s
-        if sighting.pose is None or (not lost and self._is_the_follower(sighting.pose)):
+    def observe(self, observation: FrameObservation) -> list[Decision]:
+        decisions = self.abandon() if self._was_blind(observation.time_s) else []
+        self._frame_s = observation.time_s
+        decisions += self._watch_zone(observation)
+        lost = observation.time_s - self._face_s >= self.patience.gap_s
+        if observation.pose is None or (not lost and self._is_the_follower(observation.pose)):
             return decisions + (self._end_approach() if lost else [])
 
-        if sighting.follow_only:
-            if not out_of_reach(sighting.pose[:3, 3], self._place_mm, sighting.time_s - self._face_s):
-                self._face_s, self._face = sighting.time_s, sighting.face  # or else the next frame is matched
+        if observation.follow_only:
+            if not out_of_reach(observation.pose[:3, 3], self._place_mm, observation.time_s - self._face_s):
+                self._face_s, self._face = observation.time_s, observation.face  # or else the next frame is matched
             return decisions
 
-        approach, depth_mm = self._approach, float(sighting.pose[2, 3])
+        approach, depth_mm = self._approach, float(observation.pose[2, 3])
         usable, follows = True, None
-        if approach is not None and self._is_someone_else(approach, sighting, sighting.pose):
-            if not approach.doubted and sighting.time_s - self._face_s <= GLITCH_S:
+        if approach is not None and self._is_someone_else(approach, observation, observation.pose):
+            if not approach.doubted and observation.time_s - self._face_s <= GLITCH_S:
                 approach.doubted = True  # the frame is left out, and the next one settles it
                 return decisions
             decisions += self._end_approach()
             follows = None if approach.decided is None else approach.decided.person
-            usable = sighting.restarted or approach.evidence is None  # or else it includes the other person's
+            usable = observation.restarted or approach.evidence is None  # or else it includes the other person's
             approach = None
         if approach is None:
-            approach = _Approach(sighting.time_s, sighting.time_s, depth_mm, self.expected, follows=follows)
-        self._approach, self._face_s, self._face = approach, sighting.time_s, sighting.face
-        usable &= sighting.claim == approach.claim
-        return decisions + (self._add(approach, sighting, depth_mm) if usable else [])
+            approach = _Approach(observation.time_s, observation.time_s, depth_mm, self.expected, follows=follows)
+        self._approach, self._face_s, self._face = approach, observation.time_s, observation.face
+        usable &= observation.claim == approach.claim
+        return decisions + (self._add(approach, observation, depth_mm) if usable else [])
 
     def finish(self) -> list[Decision]:
         """The stream has ended. Decide on what was seen, unless that has been done."""
@@ -213,11 +213,11 @@ class Tracker:
             return []
         return self._decide(approach, approach.last)
 
-    def _watch_zone(self, sighting: Sighting) -> list[Decision]:
-        if sighting.present or sighting.pose is not None:
-            self._visit = visit = self._visit or _Visit(sighting.time_s, sighting.time_s)
-            visit.seen_s, visit.had_face = sighting.time_s, visit.had_face or sighting.pose is not None
-        elif self._visit is not None and sighting.time_s - self._visit.seen_s >= self.patience.gap_s:
+    def _watch_zone(self, observation: FrameObservation) -> list[Decision]:
+        if observation.present or observation.pose is not None:
+            self._visit = visit = self._visit or _Visit(observation.time_s, observation.time_s)
+            visit.seen_s, visit.had_face = observation.time_s, visit.had_face or observation.pose is not None
+        elif self._visit is not None and observation.time_s - self._visit.seen_s >= self.patience.gap_s:
             return self._end_visit()
         return []
 
@@ -239,39 +239,44 @@ class Tracker:
     def _was_blind(self, time_s: float) -> bool:
         return not 0 <= time_s - self._frame_s <= BLIND_S
 
-    def _is_someone_else(self, approach: _Approach, sighting: Sighting, pose: Array) -> bool:
+    def _is_someone_else(self, approach: _Approach, observation: FrameObservation, pose: Array) -> bool:
         if approach.last is None:
             return False
-        jumped = out_of_reach(pose[:3, 3], self._place_mm, sighting.time_s - self._face_s)
-        return sighting.restarted or sighting.estranged or jumped or _contradicts(approach, approach.last, sighting)
+        jumped = out_of_reach(pose[:3, 3], self._place_mm, observation.time_s - self._face_s)
+        return (
+            observation.restarted
+            or observation.estranged
+            or jumped
+            or _contradicts(approach, approach.last, observation)
+        )
 
-    def _add(self, approach: _Approach, sighting: Sighting, depth_mm: float) -> list[Decision]:
-        earlier, approach.last = approach.last, sighting
+    def _add(self, approach: _Approach, observation: FrameObservation, depth_mm: float) -> list[Decision]:
+        earlier, approach.last = approach.last, observation
         approach.frames += 1
         approach.doubted = False
-        if sighting.company_mm is not None or sighting.time_s == self._looked_s:
-            approach.company_mm = sighting.company_mm
-        approach.company_frames += sighting.company_mm is not None
+        if observation.company_mm is not None or observation.time_s == self._looked_s:
+            approach.company_mm = observation.company_mm
+        approach.company_frames += observation.company_mm is not None
         if depth_mm < approach.still_at_mm - STEP_MM:
-            approach.still_since_s, approach.still_at_mm = sighting.time_s, depth_mm
+            approach.still_since_s, approach.still_at_mm = observation.time_s, depth_mm
         if not approach.evidence_frames:
-            approach.evidence_since_s = sighting.time_s
-        approach.evidence, approach.evidence_frames = sighting.evidence, approach.evidence_frames + 1
+            approach.evidence_since_s = observation.time_s
+        approach.evidence, approach.evidence_frames = observation.evidence, approach.evidence_frames + 1
         if approach.decided is not None:
-            if approach.evidence_frames >= RENEW_FRAMES and sighting.time_s - approach.evidence_since_s >= RENEW_S:
+            if approach.evidence_frames >= RENEW_FRAMES and observation.time_s - approach.evidence_since_s >= RENEW_S:
                 approach.evidence, approach.evidence_frames = None, 0
             return []
-        result = sighting.result
+        result = observation.result
         if result.outcome is Outcome.MATCH:
             # Each frame is one more chance for a stranger, so a match must hold for two in a row.
             due = earlier is not None and earlier.result.person == result.person
         else:
             unknown = result.outcome is Outcome.UNKNOWN
             patience_s = self.patience.unknown_after_s if unknown else self.patience.unsure_after_s
-            due = sighting.time_s - approach.still_since_s >= patience_s
-        return self._decide(approach, sighting) if due else []
+            due = observation.time_s - approach.still_since_s >= patience_s
+        return self._decide(approach, observation) if due else []
 
-    def _decide(self, approach: _Approach, last: Sighting) -> list[Decision]:
+    def _decide(self, approach: _Approach, last: FrameObservation) -> list[Decision]:
         approach.decided, approach.deciding_evidence, self.expected = last.result, last.evidence, None
         if last.result.person is not None and last.result.person == approach.follows:
             return []  # the same person after all, who never left and has had their decision
@@ -282,9 +287,9 @@ class Tracker:
         return [Decision(last.result, *seen, hint, approach.claim, approach.followed)]
 
 
-def _contradicts(approach: _Approach, last: Sighting, sighting: Sighting) -> bool:
+def _contradicts(approach: _Approach, last: FrameObservation, observation: FrameObservation) -> bool:
     """Where the matcher fuses two people unawares, their evidence soon stops supporting what was said of the first."""
-    result, said = sighting.result, approach.decided or last.result
+    result, said = observation.result, approach.decided or last.result
     likeliest = said.candidates[0].person if said.candidates else None
     outranked = bool(result.candidates) and result.candidates[0].person != likeliest
     if approach.decided is None:
@@ -293,7 +298,7 @@ def _contradicts(approach: _Approach, last: Sighting, sighting: Sighting) -> boo
         return outranked or _rules_out(said)
     if said.person is None or approach.evidence_frames + 1 < TELLING_FRAMES:
         return False
-    return _rules_out(result) and (sighting.hint is None or outranked or not result.candidates)
+    return _rules_out(result) and (observation.hint is None or outranked or not result.candidates)
 
 
 def _rules_out(result: Result) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from rig import Rig, wait_for
 
-from depthgate_daemon.wire.passes import KeyFolder
+from depthgate_daemon.wire.curve_keys import KeyFolder
 
 
 def missing(what):

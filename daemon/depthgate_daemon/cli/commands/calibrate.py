@@ -13,9 +13,9 @@ from depthgate_daemon.cli.options import ConfigFile, Json, MethodName, ModelFile
 
 if TYPE_CHECKING:
     from depthgate.arrays import Arrays
-    from depthgate.evaluation.calibration import Calibration, Rate
     from depthgate.recogniser import Recogniser
     from depthgate_adapters.datasets import Dataset
+    from depthgate_evaluation.calibration import Calibration, Rate
 
 
 def register(app: typer.Typer) -> None:
@@ -34,13 +34,13 @@ def calibrate(
 
     Each person's gallery scans (or their first) are enrolled; the others are tried as that person and as a stranger.
     """
-    from depthgate.evaluation import calibration
-    from depthgate.matching.calibration import PART, Shifted, calibration_part
     from depthgate.methods import BUILT_IN, load_method, split_name
+    from depthgate.methods.calibration import PART, Shifted, calibration_part
     from depthgate.models import read_model, save_model
     from depthgate.recogniser import Recogniser
     from depthgate_adapters.datasets import open_dataset
     from depthgate_daemon.config import load_config
+    from depthgate_evaluation import calibration
 
     check_new_file(out)
     settings = load_config(config, method=method, model=model)

@@ -11,7 +11,7 @@ import typer
 from depthgate_daemon.cli import options, output, streams
 
 if TYPE_CHECKING:
-    from depthgate_daemon.checkup import Finding
+    from depthgate_daemon.cli.diagnostics import Finding
 
 
 def register(app: typer.Typer) -> None:
@@ -40,18 +40,18 @@ def doctor(
       depthgate doctor --camera realsense
     """
     from depthgate.stages import Zone
-    from depthgate_daemon import checkup
+    from depthgate_daemon.cli import diagnostics
     from depthgate_daemon.config import load_config
 
     settings = load_config(config, gallery=gallery, method=method, model=model)
     sensors = streams.chosen_sensors(settings, name, camera, camera_options, replay, topic)
-    broken = _report("install", checkup.check_install(settings), as_json)
-    broken |= _report("recognition", [checkup.check_method(settings)], as_json)
+    broken = _report("install", diagnostics.check_install(settings), as_json)
+    broken |= _report("recognition", [diagnostics.check_method(settings)], as_json)
     for sensor in sensors:
         with closing(streams.captures_of(sensor)) as captures:
-            sample = checkup.Sample.take(islice(captures, frames), live=sensor.camera is not None)
+            sample = diagnostics.Sample.take(islice(captures, frames), live=sensor.camera is not None)
         zone = Zone(**sensor.zone.model_dump())
-        broken |= _report(f"sensor {sensor.name}", checkup.check_sensor(sample, zone), as_json)
+        broken |= _report(f"sensor {sensor.name}", diagnostics.check_sensor(sample, zone), as_json)
     if not sensors:
         output.note("no sensor was checked; name one with --camera or --replay")
     raise typer.Exit(broken)

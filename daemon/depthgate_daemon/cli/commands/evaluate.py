@@ -52,9 +52,9 @@ def evaluate(
       depthgate evaluate scans/manifest.csv --out results
       depthgate evaluate BosphorusDB --protocol occlusion --method thesis:occlusion=gmm
     """
-    from depthgate.evaluation.observation import Help
     from depthgate_adapters.datasets import open_dataset
-    from depthgate_daemon.evaluation import figures, protocols, run, store, workers
+    from depthgate_evaluation import figures, protocols, run, store, workers
+    from depthgate_evaluation.observation import Help
 
     dataset = open_dataset(path, pattern)
     output.note(dataset.summary())
@@ -70,8 +70,8 @@ def evaluate(
     if out is None:
         output.note("add --out FOLDER for a report with curves and failures, and for score files")
     else:
-        from depthgate_daemon.evaluation.report import write_report
-        from depthgate_daemon.evaluation.score_files import NAMES, write_probes, write_scores
+        from depthgate_evaluation.report import write_report
+        from depthgate_evaluation.score_files import NAMES, write_probes, write_scores
 
         with store.writing(out / "summary.json") as file:
             json.dump(evaluation.summary, file, indent=1)
@@ -99,8 +99,8 @@ def tables(
     as_json: Json = False,
 ) -> None:
     """Make the analogues of the two papers' tables, on simulated laser scans. It takes about a quarter of an hour."""
-    from depthgate_daemon.evaluation import store, workers
-    from depthgate_daemon.evaluation.tables import as_markdown, make_tables
+    from depthgate_evaluation import store, workers
+    from depthgate_evaluation.tables import as_markdown, make_tables
 
     with workers.open_pool(8 * people, jobs, dask) as pool, output.progress() as progress:
         made = make_tables(people, seed, only or [], pool, store.Cache(out), progress)

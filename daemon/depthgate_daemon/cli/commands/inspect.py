@@ -33,7 +33,7 @@ def inspect(
     from depthgate_adapters.formats.suffixes import stem_of
     from depthgate_adapters.sources import replay
     from depthgate_daemon.config import load_config
-    from depthgate_daemon.picture import describe, draw
+    from depthgate_evaluation.picture import describe, draw
 
     capture = next(islice(replay(scan, topic=topic), index, None), None)
     if capture is None or capture.frame is None:

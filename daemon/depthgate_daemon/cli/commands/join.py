@@ -10,7 +10,7 @@ from depthgate.errors import InputError
 from depthgate_daemon.cli import options
 from depthgate_daemon.cli.signals import exit_quietly, on_stop
 from depthgate_daemon.cli.streams import CameraKind
-from depthgate_daemon.threads import ONE_THREAD
+from depthgate_daemon.runtime.threads import ONE_THREAD
 
 if TYPE_CHECKING:
     from depthgate_daemon.wire.directory import Role
@@ -94,7 +94,7 @@ def _address(
     role: "Role", connect: str | None, key: Path | None, file: Path | None, gallery: str | None, folder: Path | None
 ) -> "Address":
     from depthgate_daemon.config import load_config
-    from depthgate_daemon.logs import log_to_stderr
+    from depthgate_daemon.runtime.logs import log_to_stderr
     from depthgate_daemon.wire.directory import endpoint, socket_directory
     from depthgate_daemon.wire.tcp import remote
 

@@ -10,8 +10,8 @@ from depthgate_daemon.cli import output
 from depthgate_daemon.cli.options import ConfigFile, GalleryLocation, Json
 
 if TYPE_CHECKING:
+    from depthgate_daemon.wire.curve_keys import KeyFolder
     from depthgate_daemon.wire.directory import Role
-    from depthgate_daemon.wire.passes import KeyFolder
 
 
 class Holder(StrEnum):
@@ -104,12 +104,12 @@ def rotate(
 
 def _folder(config: Path | None) -> "KeyFolder":
     from depthgate_daemon.config import load_config
-    from depthgate_daemon.wire.passes import KeyFolder
+    from depthgate_daemon.wire.curve_keys import KeyFolder
 
     return KeyFolder(load_config(config).network)
 
 
 def _role(kind: Holder) -> "Role":
-    from depthgate_daemon.wire.passes import HOLDERS
+    from depthgate_daemon.wire.curve_keys import HOLDERS
 
     return next(role for role, holder in HOLDERS.items() if holder == kind)

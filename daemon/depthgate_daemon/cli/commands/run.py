@@ -13,9 +13,9 @@ from depthgate.errors import InputError
 from depthgate_daemon.cli import options, output
 from depthgate_daemon.cli.showing import show
 from depthgate_daemon.cli.signals import exit_quietly, on_stop
-from depthgate_daemon.lasting import lasting
-from depthgate_daemon.logs import log_to_stderr
-from depthgate_daemon.threads import ONE_THREAD
+from depthgate_daemon.runtime.gc_freeze import gc_freeze
+from depthgate_daemon.runtime.logs import log_to_stderr
+from depthgate_daemon.runtime.threads import ONE_THREAD
 
 if TYPE_CHECKING:
     from depthgate_daemon.config import Config
@@ -66,7 +66,7 @@ def run(
     """
     on_stop(partial(exit_quietly, INTERRUPTED if exit_when_done else 0))
     os.environ.update(ONE_THREAD)
-    with lasting():
+    with gc_freeze():
         from depthgate_daemon.config import load_config
         from depthgate_daemon.supervision.daemon import Daemon
 

@@ -67,7 +67,7 @@ def simulate(
     from depthgate.simulation.sites import FROZEN
     from depthgate_adapters.datasets import open_dataset
     from depthgate_adapters.datasets.writing import write_dataset
-    from depthgate_daemon.evaluation.workers import open_pool
+    from depthgate_evaluation.workers import open_pool
 
     if population is not None and (head_model or population not in FROZEN):
         raise typer.BadParameter(f"choose from {', '.join(FROZEN)}, without --head-model", param_hint="--population")

@@ -13,7 +13,7 @@ from depthgate_daemon.cli import output
 from depthgate_daemon.cli.options import Json, MethodName, check_new_file
 
 if TYPE_CHECKING:
-    from depthgate.methods import Progress
+    from depthgate.progress import Progress
     from depthgate.scan import Scan
     from depthgate_adapters.datasets import Entry
 
@@ -66,7 +66,7 @@ def train(
     with output.progress() as progress, joblib.parallel_config(n_jobs=jobs or -1):
         scans = None if entries is None else _read(entries, progress)
         if name == "default":
-            from depthgate.training.default.plan import PARTS, Recipe
+            from depthgate.default.training.plan import PARTS, Recipe
 
             recipe = Recipe((only or PARTS) if simulate else (), head_model, effort, seed)
             provider.train(scans, out, progress, recipe=recipe, **options)
@@ -81,9 +81,9 @@ def train(
 
 
 def _train_heads(head_model: Path | None, out: Path, effort: float, seed: int) -> None:
+    from depthgate.default.training.head_statistics import head_statistics
     from depthgate.models import save_model
     from depthgate.simulation.heads import load_heads
-    from depthgate.training.default.head_statistics import head_statistics
 
     save_model(out, "heads", {"heads": head_statistics(load_heads(head_model), max(round(800 * effort), 20), seed)})
     output.note(f"Wrote {out}.")

@@ -1,0 +1,107 @@
+"""Where other threads ask things of the daemon. Whatever touches a stream is done by the main loop."""
+
+import time
+import unicodedata
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from depthgate_daemon.broker.live import EnrolmentSession, LatestFrame, LiveStream
+from depthgate_daemon.config import Config
+from depthgate_daemon.errors import DaemonError, NotFound
+from depthgate_daemon.gallery.people import Person
+from depthgate_daemon.gallery.store import Store
+from depthgate_daemon.gallery.watch import GalleryWatch
+from depthgate_daemon.records import Record
+
+T = TypeVar("T")
+
+PATIENCE_S = 5.0
+
+
+class Control:
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        people: Mapping[str, Person],
+        watch: GalleryWatch,
+        streams: Callable[[], list[LiveStream]],
+        health: Callable[[], Record],
+        wake: Callable[[], None],
+    ) -> None:
+        self.config, self.store = config, store
+        self._people, self._watch, self._streams, self._health, self._wake = people, watch, streams, health, wake
+        self._errands: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        self.after_removal: list[Callable[[], None]] = []
+        """The main loop calls these, so that whoever else holds templates drops them too. They must not wait."""
+
+    def serve(self) -> None:
+        """For the main loop."""
+        while not self._errands.empty():
+            errand, answer = self._errands.get()
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(errand())
+                except Exception as error:
+                    answer.set_exception(error)
+
+    def status(self) -> Record:
+        return self._ask(self._status)
+
+    def view(self, sensor: str) -> LatestFrame | None:
+        return self._ask(lambda: self._stream(sensor).view)
+
+    def lend(self, sensor: str) -> EnrolmentSession:
+        return self._ask(lambda: self._stream(sensor).lend())
+
+    def verify(self, sensor: str, person: Person) -> str:
+        self.catch_up(person.change)
+        return self._ask(lambda: self._stream(sensor).verify(person.id))
+
+    def people(self) -> list[Person]:
+        self.catch_up()
+        return list(self._people.values())
+
+    def catch_up(self, change: int | None = None) -> None:
+        """Until the daemon has taken up the gallery as of this change, or of now; for a short while at most."""
+        change, deadline_s = change or self.store.change(), time.monotonic() + PATIENCE_S
+        if self._watch.checked.change < change:
+            self._watch.hurry()
+        while self._watch.checked.change < change and time.monotonic() < deadline_s:
+            time.sleep(0.002)
+
+    def _ask(self, errand: Callable[[], T]) -> T:
+        answer: Future[T] = Future()
+        self._errands.put((errand, answer))
+        self._wake()
+        try:
+            return answer.result(PATIENCE_S)
+        except TimeoutError:
+            if answer.cancel():
+                raise DaemonError("the daemon is not answering") from None
+            return answer.result()
+
+    def _stream(self, sensor: str) -> LiveStream:
+        sensor = unicodedata.normalize("NFC", sensor)
+        for stream in self._streams():
+            if stream.name == sensor:
+                return stream
+        raise NotFound(f"no live sensor named {sensor!r} is connected")
+
+    def _status(self) -> Record:
+        absent: Record = {"up": False, "face": False} | dict.fromkeys(("mode", "occluded", "hint", "latency_ms"))
+        sensors = {sensor.name: absent for sensor in self.config.sensors if sensor.live}
+        for stream in self._streams():
+            sensors[stream.name] = absent | ({"up": True, "mode": stream.mode} if stream.up else {})
+            if stream.up and (view := stream.view) is not None:
+                sensors[stream.name] |= {
+                    "face": view.face is not None,
+                    "occluded": view.face and round(view.face.occluded, 3),
+                    "hint": view.hint,
+                    "latency_ms": round(1000 * view.latency_s, 1),
+                }
+        status: Record = self._health() | {"method": self.config.method}
+        status["troubles"] += [f"sensor {name} is down" for name, state in sensors.items() if not state["up"]]
+        return status | {"sensors": [{"name": name, **state} for name, state in sensors.items()]}

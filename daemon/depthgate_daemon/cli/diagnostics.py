@@ -1,0 +1,181 @@
+"""Checks of the install and of a sensor, each with what to change."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Literal
+
+import numpy as np
+
+from depthgate.errors import DepthgateError
+from depthgate.frame import Frame
+from depthgate.methods import load_method
+from depthgate.recogniser import Recogniser
+from depthgate.stages import Face, Zone
+from depthgate_adapters.cameras import camera_provider
+from depthgate_adapters.capture import Capture
+from depthgate_adapters.faces import find_face, misfit_mm
+from depthgate_adapters.formats.images import typical_depth_mm
+from depthgate_daemon.config import Config
+
+LIBRARIES = {
+    "zmq": "the daemon",
+    "cryptography": "the gallery",
+    "rosbags.highlevel": "bags and MCAP",
+    "av": "Azure Kinect recordings",
+    "maxflow": "graph cuts",
+    "open3d": "the thesis and parts methods",
+}
+OPEN3D_NEEDS = "apt-get install libgl1 libegl1 libx11-6 libusb-1.0-0 libudev1 libidn2-0"
+MIN_FPS = 10.0
+MIN_DISTANCE_MM = 300.0
+MAX_PIXEL_MM = 3.0
+MAX_NOISE_MM = 2.0
+MIN_READINGS = 0.85
+FACE_RADIUS_MM = 45.0
+PATCH_PX = 24
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["ok", "warning", "error", "absent"]
+    detail: str
+    advice: str = ""
+    value: float | None = None
+
+
+def check_install(config: Config) -> Iterator[Finding]:
+    for module, purpose in LIBRARIES.items():
+        try:
+            import_module(module)
+        except (ImportError, OSError) as error:
+            fix = OPEN3D_NEEDS if module == "open3d" and ".so" in str(error) else "install depthgate again"
+            essential = module != "open3d" or config.method.partition(":")[0] in ("thesis", "parts")
+            yield Finding(module, "error" if essential else "warning", f"{error}; needed for {purpose}", fix)
+        else:
+            yield Finding(module.partition(".")[0], "ok", f"for {purpose}")
+    for kind in ("realsense", "orbbec"):
+        try:
+            camera_provider(kind).load_sdk()
+        except DepthgateError as error:
+            yield Finding(f"{kind} SDK", "absent", "needed only for those cameras", str(error))
+        else:
+            yield Finding(f"{kind} SDK", "ok", "for those cameras")
+    location = config.location
+    if not location.exists():
+        yield Finding("gallery", "absent", f"there is none at {location}", "make one with `depthgate enroll`")
+    elif not location.key_file.exists():
+        yield Finding("gallery", "error", f"its key, {location.key_file}, is missing", "put it back, or set key_file")
+    else:
+        yield Finding("gallery", "ok", str(location))
+
+
+def check_method(config: Config) -> Finding:
+    """Enrol three simulated people, and look for one of them in another scan."""
+    from depthgate.simulation.dataset import Plan, simulate
+    from depthgate.simulation.heads import load_heads
+
+    check = f"method {config.method}"
+    try:
+        recogniser = Recogniser(load_method(config.method, config.model))
+        plan = Plan(people=3, probes=0, gallery=2, sensors=("laser",))
+        scans = list(simulate(load_heads(), plan))
+        for scan in scans[::2]:
+            recogniser.enroll(scan.person, [scan.frame])
+        result = [recogniser.identify(scan.frame) for scan in scans[1::2]][-1]
+    except DepthgateError as error:
+        return Finding(check, "error", str(error), "check the method and model settings")
+    if not result.candidates or result.candidates[0].person != scans[-1].person:
+        return Finding(check, "error", "it did not recognise a simulated person", "check the model file")
+    spent_ms = result.timings_ms["total"]
+    return Finding(check, "ok", f"recognised a simulated person in {spent_ms:.0f} ms", value=spent_ms)
+
+
+@dataclass
+class Sample:
+    """Some frames of a sensor. They are all taken before any is looked at, so that looking does not slow it."""
+
+    frames: list[Frame] = field(default_factory=list)
+    times_s: list[float] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    @classmethod
+    def take(cls, captures: Iterable[Capture], live: bool) -> "Sample":
+        """A camera is timed as its frames arrive, a recording by its own clock."""
+        sample = cls()
+        try:
+            for capture in captures:
+                if capture.frame is None:
+                    sample.errors.append(str(capture.error))
+                    continue
+                sample.frames.append(capture.frame)
+                if (time_s := time.monotonic() if live else capture.timestamp_s) is not None:
+                    sample.times_s.append(time_s)
+        except DepthgateError as error:
+            sample.errors.append(str(error))
+        return sample
+
+
+def check_sensor(sample: Sample, zone: Zone) -> Iterator[Finding]:
+    for error in sample.errors[:3]:
+        yield Finding("frames", "error", error)
+    frames = [frame for frame in sample.frames if typical_depth_mm(frame) is not None]
+    if not frames:
+        if not sample.errors:
+            yield Finding("frames", "error", "no depth readings", "uncover the lens, and aim at something within 2 m")
+        return
+    yield Finding("frames", "ok", "{} of {} x {} pixels".format(len(frames), *frames[0].depth.shape[::-1]))
+    gaps_s = np.diff(sample.times_s)
+    if (gaps_s > 0).any():
+        fps = float(1 / gaps_s[gaps_s > 0].mean())
+        advice = "use a USB 3 port and cable, and a mode of 15 frames a second or more (the fps option)"
+        yield _judged("frame rate", fps, f"{fps:.1f} frames a second", fps >= MIN_FPS, advice)
+    found = [(frame, face) for frame in frames if (face := find_face(frame))]
+    if found:
+        yield Finding("face", "ok", f"in {len(found)} of {len(frames)} frames")
+        yield from _check_faces(found, zone)
+    else:
+        scene_mm = typical_depth_mm(frames[-1]) or 0
+        advice = "have someone face the camera from about 0.7 m; it must be upright, at about head height"
+        yield Finding("face", "warning", f"in none of the frames; the scene is about {scene_mm:,.0f} mm away", advice)
+        if (noise := scene_noise_mm(frames[-1])) is not None:
+            advice = "aim at a face to judge it: noise grows with distance"
+            yield _judged("noise", noise, f"{noise:.1f} mm on the scene", noise <= MAX_NOISE_MM, advice)
+
+
+def _judged(check: str, value: float, detail: str, good: bool, advice: str) -> Finding:
+    return Finding(check, "ok" if good else "warning", detail, "" if good else advice, round(value, 3))
+
+
+def _check_faces(found: list[tuple[Frame, Face]], zone: Zone) -> Iterator[Finding]:
+    """On the nearer half of the frames, since people walk up to a camera."""
+    found = sorted(found, key=lambda pair: pair[1].nose_mm[2])[: (len(found) + 1) // 2]
+    frame, face = found[len(found) // 2]
+    distance, pixel = float(face.nose_mm[2]), float(face.nose_mm[2] / frame.camera.fx)
+    if distance < MIN_DISTANCE_MM:
+        advice = f"stand further back than {MIN_DISTANCE_MM:.0f} mm, so that the whole face is in range and in view"
+    elif pixel > MAX_PIXEL_MM:
+        advice = f"stand within {MAX_PIXEL_MM * frame.camera.fx:,.0f} mm, or choose a mode with more pixels"
+    else:
+        advice = "" if zone.holds(face.nose_mm) else "the face is outside the sensor's zone: move it, or widen the zone"
+    yield _judged("distance", distance, f"{distance:,.0f} mm, where a pixel is {pixel:.1f} mm", not advice, advice)
+    crops = [frame.crop_around(face.nose_mm, FACE_RADIUS_MM) for frame, face in found]
+    readings = float(np.median([np.mean(crop.depth > 0) for crop in crops]))
+    advice = "keep sunlight off the face, stand beyond the camera's least distance, and turn its projector on"
+    yield _judged("readings", readings, f"on {readings:.0%} of the face", readings >= MIN_READINGS, advice)
+    noise = float(np.median([misfit_mm(face) for _, face in found]))
+    within_mm = distance * np.sqrt(MAX_NOISE_MM / max(noise, MAX_NOISE_MM))  # it grows with distance squared
+    advice = f"stand within about {within_mm:,.0f} mm, keep sunlight out, or use the camera's high-accuracy preset"
+    yield _judged("noise", noise, f"{noise:.1f} mm on the face", noise <= MAX_NOISE_MM, advice)
+
+
+def scene_noise_mm(frame: Frame) -> float | None:
+    """The median RMS of whole patches about their planes. None without any."""
+    rows, columns = (side // PATCH_PX for side in frame.depth.shape)
+    depth = frame.depth_mm()[: rows * PATCH_PX, : columns * PATCH_PX].astype(np.float64)
+    patches = depth.reshape(rows, PATCH_PX, columns, PATCH_PX).swapaxes(1, 2).reshape(-1, PATCH_PX**2)
+    patches = patches[np.isfinite(patches).all(axis=1)]
+    plane = np.linalg.qr(np.vstack([*np.indices((PATCH_PX, PATCH_PX)).reshape(2, -1), np.ones(PATCH_PX**2)]).T)[0]
+    return float(np.median(np.std(patches - patches @ plane @ plane.T, axis=1))) if len(patches) else None

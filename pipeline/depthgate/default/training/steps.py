@@ -1,0 +1,76 @@
+"""The steps that make the default model."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+import torch
+
+from depthgate.arrays import Arrays
+from depthgate.default.training.descent import DEVICE, descend, to_onnx
+from depthgate.default.training.families import EXPRESSIVE, PEOPLE, TRUE_SHAPE, families_of
+from depthgate.default.training.matcher_losses import Discrimination, Variation
+from depthgate.default.training.matcher_net import MatcherNet
+from depthgate.default.training.nets import FinderNet, InspectorNet
+from depthgate.default.training.plan import Recipe
+from depthgate.default.training.shape_model import train_shape_model
+from depthgate.default.training.sieve_net import SieveNet
+from depthgate.default.training.supply import Parts, observer, simulate_examples, stacked
+from depthgate.progress import Progress
+from depthgate.scan import Scan
+from depthgate.simulation.heads import load_heads
+
+_ON_GPU = DEVICE.type == "cuda"
+_FAMILIES = 6 if _ON_GPU else 2
+"""In one step of descent."""
+
+
+def train_parts(recipe: Recipe, base: Parts, scans: Iterable[Scan] | None, progress: Progress) -> Parts:
+    """`base` with the recipe's parts replaced, and with the matcher also fitted to `scans` if there are any."""
+    torch.manual_seed(recipe.seed)
+    parts = dict(base)
+
+    def simulate(step: str, count: int, least: int) -> Arrays:
+        count = recipe.scaled(count, least)
+        return stacked(simulate_examples(step, count, recipe.head_model, parts, recipe.seed, progress))
+
+    def fit(step: str, net: torch.nn.Module, scenes: int, steps: int, batch: int = 512 if _ON_GPU else 64) -> Arrays:
+        report = partial(progress, f"training the {step}")
+        descend(net, simulate(step, scenes, 20), recipe.scaled(steps, 10), batch, 4e-3, report)
+        return {"onnx": to_onnx(net)}
+
+    if "shape" in recipe.parts:
+        progress("fitting the shape model", 0, 1)
+        parts["shape"] = train_shape_model(load_heads(recipe.head_model), recipe.scaled(1500, 100), recipe.seed)
+        progress("fitting the shape model", 1, 1)
+    if "sieve" in recipe.parts:
+        parts["sieve"] = fit("sieve", SieveNet(), 15_000, 25_000, 256)
+    if "finder" in recipe.parts:
+        parts["finder"] = fit("finder", FinderNet(), 50_000, 12_000)
+    if "inspector" in recipe.parts:
+        parts["inspector"] = fit("inspector", InspectorNet(torch.from_numpy(parts["shape"]["mean"])), 25_000, 6_000)
+    own = [] if scans is None else families_of(scans, observer(parts), np.random.default_rng(recipe.seed))
+    if "matcher" in recipe.parts:
+        parts["matcher"] = _new_matcher(simulate("matcher", 480, 2), recipe, progress)
+    if own:
+        net = MatcherNet()
+        net.load_state_dict({name: torch.from_numpy(parts["matcher"][f"state/{name}"]) for name in net.state_dict()})
+        steps, report = recipe.scaled(min(2 * len(own), 1000), 3), partial(progress, "fitting the matcher to the scans")
+        descend(Discrimination(net, after_variation=False), stacked(own), steps, _FAMILIES, 2e-4, report)
+        parts["matcher"] = _matcher_arrays(net)
+    return parts
+
+
+def _new_matcher(families: Arrays, recipe: Recipe, progress: Progress) -> Arrays:
+    net, blocks = MatcherNet(), families["blocks"]
+    net.estimate(blocks[:, : PEOPLE // 2, [TRUE_SHAPE, EXPRESSIVE]].reshape(-1, 2, *net.input_shape))
+    people, report = {"blocks": blocks.reshape(-1, *blocks.shape[2:])}, partial(progress, "learning how people vary")
+    descend(Variation(net), people, recipe.scaled(1350, 10), 24 if _ON_GPU else 6, 6e-3, report)
+    report = partial(progress, "learning to tell people apart")
+    descend(Discrimination(net, after_variation=True), families, recipe.scaled(1800, 3), _FAMILIES, 2e-3, report)
+    return _matcher_arrays(net)
+
+
+def _matcher_arrays(net: MatcherNet) -> Arrays:
+    """The net to run, and its weights from which to train on."""
+    return {"onnx": to_onnx(net), **{f"state/{name}": values.numpy() for name, values in net.state_dict().items()}}

@@ -1,1 +1,0 @@
-"""Measuring a method on labelled scans."""

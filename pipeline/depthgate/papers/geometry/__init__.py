@@ -1,0 +1,1 @@
+"""Range images and their curvature, as the papers define them."""

@@ -1,0 +1,1 @@
+"""Stage three: Fisherfaces, depth differences and supervectors."""

@@ -1,0 +1,1 @@
+"""Stage two: the thesis's occlusion detectors."""

@@ -1,0 +1,1 @@
+"""Stage one: find the face and align it to the average face."""

@@ -1,0 +1,89 @@
+"""What only a large gallery meets, with the limits turned down or the templates copied in."""
+
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+import relief
+from relief import frame_of
+from rig import Rig, wait_for
+
+from depthgate.recogniser import Recogniser
+from depthgate.simulation.dataset import Plan, simulate
+from depthgate.simulation.heads import load_heads
+from depthgate_daemon import api
+from depthgate_daemon.gallery import store
+from depthgate_daemon.gallery.store import Store
+from depthgate_daemon.gallery.sync import GallerySync
+
+
+@pytest.mark.parametrize("whole", [0, 3, 1000])
+def test_a_follower_keeps_up_with_any_run_of_changes_across_pages(rig, monkeypatch, whole):
+    monkeypatch.setattr(store, "PAGE", 2)
+    monkeypatch.setattr(api, "WHOLE_TEMPLATES", whole)
+    monkeypatch.setattr(relief.Stages, "searched", ("mean",), raising=False)
+    chance, file, enrolled, saved = random.Random(whole), rig.folder / "gallery.db", {0}, []
+    rig.enroll(0)
+    with rig.gallery() as follower, rig.gallery() as writer:
+        for step in range(60):
+            if step % 17 == 16:
+                content, enrolled = chance.choice(saved)
+                file.write_bytes(content)
+                writer.close()
+                follower.close()
+            elif (person := chance.randrange(10)) in enrolled and chance.random() < 0.5:
+                writer.remove(str(person) if person else "sim-0000")
+                enrolled = enrolled - {person}
+            else:
+                writer.enroll(str(person) if person else "sim-0000", frame_of(person, step), allow_duplicate=True)
+                enrolled = enrolled | {person}
+            saved.append((file.read_bytes(), enrolled))
+            if chance.random() < 0.3:
+                assert {n for n in range(10) if follower.identify(frame_of(n)).person} == enrolled
+
+
+def test_a_removal_does_not_wait_for_a_long_rebuild(rig):
+    rig.enroll(1, 2, 3)
+    (model := rig.folder / "model.json").write_text('{"scale": 2}')
+    with Store(rig.config.location) as opened:
+        changes = GallerySync(opened, Recogniser(relief.load(model))).changes()
+        (rebuilt,) = next(each.templates for each in changes if each.templates)
+        opened.remove(rebuilt)
+        assert next(each for each in changes if each.removed or each.templates).removed == [rebuilt]
+
+
+def test_outlines_give_the_same_results_as_whole_templates_and_outlive_damage(tmp_path, monkeypatch):
+    scans = list(simulate(load_heads(), Plan(people=6, probes=1, occluded_share=0)))
+    rig = Rig(tmp_path, "default")
+    with rig.gallery() as gallery:
+        for scan in scans[::2]:
+            gallery.enroll(scan.person, scan.frame)
+
+    def results():
+        with rig.gallery() as gallery:
+            return [(found.person, found.candidates) for found in (gallery.identify(s.frame) for s in scans[1::2])]
+
+    whole, fetched, fetch = results(), [], GallerySync.template
+    monkeypatch.setattr(api, "WHOLE_TEMPLATES", 0)
+    monkeypatch.setattr(GallerySync, "template", lambda *arguments: fetched.append(1) or fetch(*arguments))
+    assert results() == whole and fetched and any(person for person, _ in whole)
+    with closing(sqlite3.connect(tmp_path / "gallery.db")) as connection, connection:
+        connection.execute("UPDATE templates SET template = x'00'")
+        connection.execute("UPDATE people SET outline = (SELECT outline FROM people LIMIT 1) WHERE rowid = 2")
+    assert [person for person, _ in results()] == [person for person, _ in whole]
+
+
+def test_a_worker_gets_no_job_until_it_has_every_batch_of_templates(rig):
+    (rig.folder / "sitecustomize.py").write_text(
+        "import sys\nif 'run' in sys.orig_argv:\n    from depthgate_daemon.broker import pool\n    pool.MAX_ARRAYS = 1"
+    )
+    rig.env["PYTHONPATH"] += f":{rig.folder}"
+    rig.enroll(*range(20))
+    daemon = rig.start("run", "--replay", rig.scans([frame_of(19)]), "--fps", 100, "--loop")
+    wait_for(lambda: daemon.metric("results_total"))
+    daemon.children("worker")[0].kill()
+    wait_for(lambda: daemon.metric("restarts_total", role="worker"))
+    before = daemon.metric("results_total")
+    wait_for(lambda: daemon.metric("results_total") > before + 5)
+    assert daemon.metric("results_total", outcome="unknown") == 0

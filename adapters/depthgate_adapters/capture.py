@@ -1,6 +1,6 @@
 """What every source of frames yields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from depthgate.frame import Frame
 
@@ -17,3 +17,6 @@ class Capture:
     """On the stream's own clock, whose zero is arbitrary. Unrelated scans have none."""
     number: int | None = None
     """The frame's number in its stream, as the camera counted it where that is known."""
+
+    def rotated(self, clockwise_deg: int) -> "Capture":
+        return replace(self, frame=self.frame.rotated(clockwise_deg)) if self.frame and clockwise_deg else self

@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from depthgate.errors import InputError
+from depthgate.frame import quarter_turns
 from depthgate_adapters.cameras import CameraError, open_camera
 from depthgate_adapters.capture import Capture
 from depthgate_adapters.datasets import find_scans
-from depthgate_adapters.formats import read_frame
+from depthgate_adapters.formats import read_scan
 from depthgate_adapters.formats.suffixes import is_recording
 from depthgate_adapters.recordings import read_recording
 
@@ -28,37 +29,44 @@ def replay(
     loop: bool = False,
     recorded_speed: bool = False,
     topic: str | None = None,
+    rotate: int = 0,
 ) -> Generator[Capture, None, None]:
     """Every frame of a scan file, a recording, or a folder of either, in order.
 
     Frames come as fast as they are taken, or at `fps`, or at `recorded_speed`. None is ever dropped: a slow consumer
     gets them late. When paced, `timestamp_s` is the time on the replay's own clock, which never runs backwards.
     A bad file gives one Capture with an error, and the rest go on. `topic` chooses among a bag's depth streams.
+    `rotate` turns depth images and recordings that many degrees clockwise. Meshes and clouds are set upright anyway.
     """
     if fps is not None and recorded_speed:
         raise InputError("choose a frame rate or the recorded speed, not both")
     if fps is not None and not 0 < fps < math.inf:
         raise InputError(f"the frame rate must be above 0, not {fps:g}")
-    captures = _passes(Path(path), loop, topic)
+    quarter_turns(rotate)
+    captures = _passes(Path(path), loop, topic, rotate)
     return paced(captures, fps) if fps is not None or recorded_speed else captures
 
 
-def _passes(path: Path, loop: bool, topic: str | None) -> Generator[Capture, None, None]:
+def _passes(path: Path, loop: bool, topic: str | None, rotate: int) -> Generator[Capture, None, None]:
     while True:
         any_frame = False
-        for capture in _captures(path, topic):
+        for capture in _captures(path, topic, rotate):
             any_frame |= capture.frame is not None
             yield capture
         if not (loop and any_frame):
             return
 
 
-def _captures(path: Path, topic: str | None) -> Iterator[Capture]:
+def _captures(path: Path, topic: str | None, rotate: int) -> Iterator[Capture]:
     file = None
     try:
         for file in find_scans(path, recordings=True):
             try:
-                yield from read_recording(file, topic) if is_recording(file) else [Capture(str(file), read_frame(file))]
+                if is_recording(file):
+                    yield from (capture.rotated(rotate) for capture in read_recording(file, topic))
+                else:
+                    scan = read_scan(file)
+                    yield Capture(str(file), scan.frame).rotated(0 if scan.surface else rotate)
             except InputError as error:
                 yield Capture(str(file), None, str(error))
         if file is None:

@@ -11,7 +11,7 @@ services:
     build:
       context: ../..
       dockerfile: deploy/docker/Dockerfile
-    image: depthgate:0.1.0
+    image: depthgate:0.2.0
     command: [run, --quiet]
     init: true
     read_only: true

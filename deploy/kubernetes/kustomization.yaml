@@ -10,4 +10,4 @@ configMapGenerator:
 images:
   - name: depthgate
     newName: registry.example.org/depthgate
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -16,6 +16,12 @@ UNIT_RANGE_MM = (0.001, 1000.0)
 FOCAL_RANGE_PX = (20.0, 1e6)
 
 
+def quarter_turns(rotate_deg: float) -> int:
+    if rotate_deg not in (0, 90, 180, 270):
+        raise InputError(f"rotate is 0, 90, 180 or 270 degrees clockwise, not {rotate_deg!r}")
+    return int(rotate_deg) // 90
+
+
 @dataclass(frozen=True)
 class Camera:
     """Pinhole intrinsics in pixels. The centre of the top left pixel is (0, 0)."""
@@ -83,6 +89,13 @@ class Frame:
         """Rows x columns x 3, NaN where there is no reading."""
         rows, columns = self.depth.shape
         return self.camera.unproject(np.arange(columns), np.arange(rows)[:, None], self.depth_mm())
+
+    def rotated(self, clockwise_deg: float) -> "Frame":
+        """The picture turned clockwise: what a camera mounted upright in the same place would give, on its axes."""
+        depth, camera, turns = self.depth, self.camera, quarter_turns(clockwise_deg)
+        for _ in range(turns):
+            depth, camera = depth[::-1].T, Camera(camera.fy, camera.fx, len(depth) - 1 - camera.cy, camera.cx)
+        return replace(self, depth=np.ascontiguousarray(depth), camera=camera) if turns else self
 
     def crop_around(self, centre_mm: Array, radius_mm: float) -> "Frame":
         """The pixels near a point, at full resolution. Whatever lies far behind it, a bystander say, is blanked."""

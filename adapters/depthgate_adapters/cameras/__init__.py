@@ -49,8 +49,11 @@ def parse_options(model: type[Options], options: Mapping[str, Any]) -> Options:
         ) from error
 
 
-def open_camera(kind: str, options: Mapping[str, Any] | None = None) -> Generator[Capture, None, None]:
-    """A camera's frames, without repeats. It raises CameraError when the camera is lost or frozen."""
+def open_camera(kind: str, options: Mapping[str, Any] | None = None, rotate: int = 0) -> Generator[Capture, None, None]:
+    """A camera's frames, without repeats, turned `rotate` degrees clockwise.
+
+    It raises CameraError when the camera is lost or frozen.
+    """
     stream = iter(camera_provider(kind).captures(options or {}))
     last, repeats = None, 0
     try:
@@ -60,7 +63,7 @@ def open_camera(kind: str, options: Mapping[str, Any] | None = None) -> Generato
                 raise CameraError(f"the {kind} camera is frozen: it repeated one frame {repeats} times")
             if not repeats:
                 last = capture
-                yield capture
+                yield capture.rotated(rotate)
     finally:
         if hasattr(stream, "close"):
             stream.close()

@@ -17,6 +17,10 @@ CameraKind = Annotated[
     str | None, typer.Option("--camera", metavar="KIND", help="realsense, orbbec, simulated or a plug-in's name.")
 ]
 ReplayPath = Annotated[Path | None, typer.Option("--replay", metavar="PATH", help="A scan, recording or folder.")]
+Rotate = Annotated[
+    int | None,
+    typer.Option("--rotate", metavar="DEGREES", help="90, 180 or 270 clockwise, to make the picture upright."),
+]
 SensorName = Annotated[str | None, typer.Option("--sensor", metavar="NAME", help="One of the config's sensors.")]
 
 

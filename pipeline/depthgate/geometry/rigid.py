@@ -20,7 +20,7 @@ def compose(rotation: Array, translation: Array | tuple[float, float, float]) ->
 
 
 def rotation(yaw_deg: float = 0.0, pitch_deg: float = 0.0, roll_deg: float = 0.0) -> Array:
-    """TemplateIndex about z, then pitch about x, then yaw about y."""
+    """Roll about z, then pitch about x, then yaw about y."""
     angles = np.radians([yaw_deg, pitch_deg, roll_deg])
     (cy, cp, cr), (sy, sp, sr) = np.cos(angles), np.sin(angles)
     yaw = np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]])

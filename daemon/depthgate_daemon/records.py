@@ -1,19 +1,109 @@
-"""The records that users get: one shape for `--json`, for subscribers, for outputs and for the Python API."""
+"""The records that users get from `--json`, subscriptions, outputs and the HTTP API. All are built here.
 
+The dataclasses give each record's keys, and the OpenAPI schema. A record travels as a plain dict. Inside the daemon it
+holds people's ids, and `named` puts in their names as it leaves.
+"""
+
+import uuid
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from depthgate.results import Candidate, Outcome, Result
-from depthgate_daemon.gallery.people import Person
+from depthgate_daemon.expiry import expire_in, seconds_left
+
+if TYPE_CHECKING:
+    from depthgate.tracking import Decision
 
 Record = dict[str, Any]
+AlertKind = Literal["follower", "refusals", "unknown_card", "card_paused", "sensor_slowed", "camera_fault"]
 
 
-def record_of(result: Result, source: str, kind: str = "result") -> Record:
-    record = {"type": kind, "source": source, **result.to_dict()}
-    return record | {"candidates": list(record["candidates"]), "nose_mm": result.nose_mm and list(result.nose_mm)}
+class Enrolled(Protocol):
+    """What a record needs of a person."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def credential(self) -> str: ...
+
+    @property
+    def expired(self) -> bool: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Documented:
+    __pydantic_config__: ClassVar[Any] = {"use_attribute_docstrings": True}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ScoredRecord(_Documented):
+    type: str
+    source: str
+    """The file's path, or the sensor's name."""
+    outcome: Outcome
+    reason: str
+    person: str | None
+    """Null unless the outcome is `match`."""
+    candidates: list[Candidate]
+    """Best first. A candidate is not an identification. Empty for MQTT and webhooks."""
+    nose_mm: list[float] | None
+    occluded: float | None
+    """The covered share of the face, 0 to 1."""
+    timings_ms: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultRecord(_ScoredRecord):
+    """For one scan. That of a recording's frame also has `frame`, its number."""
+
+    type: Literal["result"] = "result"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecisionRecord(_ScoredRecord):
+    """For one approach to a live sensor, or one card."""
+
+    type: Literal["decision", "expired_decision"] = "decision"
+    id: str
+    time: str
+    expires: str
+    """When it is too old to act on."""
+    replayed: bool
+    """The sensor is a replay or a simulation, so nobody is at the door."""
+    hint: str | None
+    follower: bool
+    """A second face was seen close behind."""
+    claimed: str | None
+    """The card's holder."""
+    request: str | None
+    """The id of the card's verification request."""
+    began_s: float
+    seen_s: float
+    """The time of its last frame, on the stream's own clock."""
+    frames: int
+    repeat: bool
+    """The same person was matched within the cool-down."""
+    credential: str | None = None
+    """The person's. Null unless the outcome is `match`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlertRecord(_Documented):
+    """Something at a sensor that an operator should look at."""
+
+    type: Literal["alert"] = "alert"
+    source: str
+    id: str
+    time: str
+    alert: AlertKind
+    reason: str
+
+
+def record_of(result: Result, source: str, number: int | None = None) -> Record:
+    return vars(ResultRecord(source=source, **_fields(result))) | frame_field(number)
 
 
 def frame_field(number: int | None) -> Record:
@@ -21,7 +111,34 @@ def frame_field(number: int | None) -> Record:
     return {} if number is None else {"frame": number}
 
 
-def vetted(result: Result, people: Mapping[str, Person]) -> Result:
+def decision_record(
+    decision: "Decision", sensor: str, *, valid_s: float, replayed: bool, repeat: bool, request: str | None
+) -> Record:
+    record = DecisionRecord(
+        source=sensor,
+        **_fields(decision.result),
+        id=(decision_id := uuid.uuid4().hex),
+        time=_iso(datetime.now(UTC)),
+        expires=_iso(expire_in(decision_id, valid_s)),
+        replayed=replayed,
+        hint=decision.hint,
+        follower=decision.follower,
+        claimed=decision.claim,
+        request=request,
+        began_s=round(decision.began_s, 3),
+        seen_s=round(decision.seen_s, 3),
+        frames=decision.frames,
+        repeat=repeat,
+    )
+    return dict(vars(record))
+
+
+def alert_record(sensor: str, kind: AlertKind, reason: str) -> Record:
+    now = _iso(datetime.now(UTC))
+    return dict(vars(AlertRecord(source=sensor, id=uuid.uuid4().hex, time=now, alert=kind, reason=reason)))
+
+
+def vetted(result: Result, people: Mapping[str, Enrolled]) -> Result:
     """Someone whose enrolment has expired, or who was removed since the result was made, is not matched."""
     if result.person is None or ((person := people.get(result.person)) is not None and not person.expired):
         return result
@@ -29,31 +146,48 @@ def vetted(result: Result, people: Mapping[str, Person]) -> Result:
     return replace(result, outcome=Outcome.UNKNOWN, reason=reason, person=None)
 
 
-def with_names(result: Result, people: Mapping[str, Person]) -> Result:
+def with_names(result: Result, people: Mapping[str, Enrolled]) -> Result:
     """Names in place of ids."""
     result = vetted(result, people)
     candidates = tuple(Candidate(people[c.person].name, c.score) for c in result.candidates if c.person in people)
     return replace(result, person=result.person and people[result.person].name, candidates=candidates)
 
 
-def named(record: Record, people: Mapping[str, Person]) -> Record:
-    """Inside the daemon a record holds ids. This is called as it leaves, on any thread."""
+def named(record: Record, people: Mapping[str, Enrolled]) -> Record:
+    """The record as it leaves the daemon. This may be called on any thread."""
     if "outcome" not in record:
         return record
     ids = record["person"], record.get("claimed", ""), *(candidate["person"] for candidate in record["candidates"])
     people = {key: person for key in ids if (person := people.get(key)) is not None}  # which no other thread changes
     result = with_names(Result.from_dict(record), people)
-    leaving = record | record_of(result, record["source"], record["type"])
+    leaving = record | _fields(result)
     if record["type"] == "decision":
         leaving["credential"] = result.person and people[record["person"]].credential
         leaving["claimed"] = people[record["claimed"]].name if record["claimed"] in people else None
     return leaving
 
 
+def without_candidates(record: Record) -> Record:
+    """For a door's controller, which has no need to know whom a stranger resembles."""
+    return record | {"candidates": []} if "candidates" in record else record
+
+
 def is_stale(record: Record) -> bool:
-    return "expires" in record and datetime.fromisoformat(record["expires"]) <= datetime.now(UTC)
+    return "expires" in record and seconds_left(record) <= 0
+
+
+def as_expired(record: Record) -> Record:
+    """A late decision gets another type, so that no receiver can take it for a live one by overlooking a field."""
+    return record | {"type": "expired_decision"}
 
 
 def dated(record: Record) -> Record:
-    """A late decision gets another type, so that no receiver can take it for a live one by overlooking a field."""
-    return record | {"type": "expired_decision"} if is_stale(record) else record
+    return as_expired(record) if is_stale(record) else record
+
+
+def _fields(result: Result) -> Record:
+    return result.to_dict() | {"nose_mm": result.nose_mm and list(result.nose_mm)}
+
+
+def _iso(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds")

@@ -1,7 +1,8 @@
 """The three stages of a method, and what passes between them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -39,6 +40,8 @@ class Face:
     """
     occluded: float = 0.0
     """The share of the face that is covered, 0 to 1."""
+    occlusion_ms: float = 0.0
+    """Time that the registration spent on this face's mask, which is reported under the occlusion stage."""
 
     def in_brief(self) -> "Face":
         """With only the layers that outlive a frame: `visible`, and the `shape` from which to follow the face."""
@@ -69,10 +72,26 @@ class Scores:
 class Registration(Protocol):
     @property
     def gives(self) -> frozenset[str]:
-        """The layers that it puts in a Face."""
+        """Every layer that it puts in a Face."""
 
     def register(self, frame: Frame, zone: Zone, start: Face | None = None) -> Face | None:
         """The nearest face in the zone. Given `start`, the face in the stream's last frame, it may keep to that one."""
+
+
+@runtime_checkable
+class MultiFaceRegistration(Protocol):
+    """Optional. A registration with this lets a stream notice tailgating."""
+
+    def faces(self, frame: Frame, zone: Zone, start: Face | None = None, thorough: bool = False) -> Iterator[Face]:
+        """Every face in the zone, lazily: that of `start`, then the others, nearest first. `thorough` may be slow."""
+
+
+@runtime_checkable
+class PoseFollower(Protocol):
+    """Optional. A registration with this makes cheap the frames of a stream that are followed but not matched."""
+
+    def keep_up(self, frame: Frame, start: Face) -> Face | None:
+        """Where the face of `start` has moved to, or None if in doubt. Its layers need not be fit for matching."""
 
 
 class OcclusionDetector(Protocol):
@@ -108,6 +127,20 @@ class Matcher(Protocol):
 
 
 @runtime_checkable
+class PartialSearch(Protocol):
+    """Optional. With such a matcher a large gallery fetches the rest of a template only when it is asked for."""
+
+    @property
+    def searched(self) -> Collection[str]:
+        """The arrays of a template that a search reads for everyone."""
+
+
+def searched_arrays(matcher: Matcher) -> tuple[str, ...]:
+    """`PartialSearch.searched`. Empty if the matcher reads whole templates."""
+    return tuple(matcher.searched) if isinstance(matcher, PartialSearch) else ()
+
+
+@runtime_checkable
 class Amendable(Protocol):
     """An index with these is kept through changes to the gallery. Any other is built again after each."""
 
@@ -134,6 +167,18 @@ class Method:
             self._require("occlusion detector", self.occlusion.needs - given)
             given |= self.occlusion.gives
         self._require("matcher", self.matcher.needs - given)
+
+    @cached_property
+    def multi_face(self) -> MultiFaceRegistration | None:
+        return self.registration if isinstance(self.registration, MultiFaceRegistration) else None
+
+    @cached_property
+    def pose_follower(self) -> PoseFollower | None:
+        return self.registration if isinstance(self.registration, PoseFollower) else None
+
+    @cached_property
+    def searched(self) -> tuple[str, ...]:
+        return searched_arrays(self.matcher)
 
     def _require(self, stage: str, missing: frozenset[str]) -> None:
         if missing:

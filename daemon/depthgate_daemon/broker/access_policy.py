@@ -34,7 +34,7 @@ class AccessPolicy:
         if result is None:
             yield {"type": event.kind, "source": event.source, **extra}
         elif event.kind != "decision":
-            yield record_of(result, event.source, event.kind) | extra
+            yield record_of(result, event.source) | {"type": event.kind} | extra
         else:
             result, now_s = vetted(result, self._people), extra["seen_s"]
             if result.person is not None and extra["claimed"] is None and event.source in self._need_cards:
@@ -44,7 +44,7 @@ class AccessPolicy:
             else:
                 refused = result.outcome in (Outcome.UNKNOWN, Outcome.UNSURE)
             repeat = extra["claimed"] is None and self._is_repeat(event.source, result.person, now_s)
-            yield record_of(result, event.source, event.kind) | extra | {"repeat": repeat}
+            yield record_of(result, event.source) | {"type": event.kind} | extra | {"repeat": repeat}
             if refused and self._is_one_too_many(event.source, now_s):
                 reason = f"{self._config.alert_after_refusals} refusals within {self._config.alert_window_s:g} s"
                 yield from self.records(alert(event.source, "refusals", reason))

@@ -1,4 +1,4 @@
-"""Other packages' matchers, riding on any method's registration and mask.
+"""Other packages' matchers, used with any method's registration and mask.
 
 A `depthgate.matchers` entry point names a callable that takes no arguments and returns a `stages.Matcher`. The
 matcher also has a `version` string, which must change whenever its older templates stop being valid.
@@ -25,7 +25,7 @@ def with_matcher(method: Method, name: str) -> Method:
         matcher = entry_points(group=GROUP)[name].load()()
     except (ImportError, AttributeError, KeyError, TypeError) as error:
         raise ModelError(f"the plug-in matcher {name!r} cannot be loaded: {error}") from error
-    if missing := [member for member in REQUIRED if not hasattr(matcher, member)]:
+    if missing := [member for member in REQUIRED if member not in dir(matcher)]:
         raise ModelError(f"the plug-in matcher {name!r} lacks {', '.join(missing)}; see depthgate.stages.Matcher")
     if not isinstance(matcher.needs, set | frozenset):
         raise ModelError(f"the plug-in matcher {name!r} must give `needs` as a set of layers, such as {{'surface'}}")

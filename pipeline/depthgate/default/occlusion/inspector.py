@@ -1,5 +1,6 @@
 """Occlusion from a net that reads how the scan departs from the face just fitted to it."""
 
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,23 +27,25 @@ class Inspection:
     """The chance that something hides the cell, whether or not the sensor gave a reading of it."""
     is_face: float
     """The chance that this is a face at all, and that the fit has found its pose."""
+    spent_ms: float
 
 
 class Inspector:
-    needs = frozenset({"surface", "fitted", "facing"})
+    needs = frozenset({"facing", "bare", "covered"})
     gives = frozenset({"visible"})
 
     def __init__(self, onnx: Array) -> None:
         self._net = Net(onnx)
 
     def inspect(self, layers: Arrays) -> Inspection:
+        began = time.perf_counter()
         (bare, covered), is_face = self._net(inspector_input(layers))
-        return Inspection(np.where(np.isnan(layers["surface"]), np.float32(0), bare), covered, float(is_face))
+        bare = np.where(np.isnan(layers["surface"]), np.float32(0), bare)
+        return Inspection(bare, covered, float(is_face), 1000 * (time.perf_counter() - began))
 
     def mask(self, face: Face) -> Face:
-        """A registration that has a mask for its fit already gives it as the `bare` and `covered` layers."""
-        found = face.layers if "bare" in face.layers else vars(self.inspect(face.layers))
+        """From the `bare` and `covered` layers, for which the registration has run `inspect`."""
         in_view = face.layers["facing"] * OUTLINE
-        occluded = float(in_view[found["covered"] > 0.5].sum() / max(in_view.sum(), 1))
-        visible = np.where(OUTLINE, found["bare"], np.float32("nan"))
+        occluded = float(in_view[face.layers["covered"] > 0.5].sum() / max(in_view.sum(), 1))
+        visible = np.where(OUTLINE, face.layers["bare"], np.float32("nan"))
         return replace(face, layers=face.layers | {"visible": visible}, occluded=occluded)

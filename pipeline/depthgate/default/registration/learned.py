@@ -29,7 +29,7 @@ _MOST_FOLLOWED_MM = 7.0
 """Across the line of sight. A fit from further off settles in a worse place often enough to cost genuine matches."""
 _SAME_MASK_MM = 1.5
 """If the final fit moves no cell further than this, the first fit's mask stands."""
-_PROMISE_IN_COMPANY = 0.2
+_SECOND_FACE_PROMISE = 0.2
 """A second face is often half hidden by the first, and to miss it is to miss a follower."""
 _OFF_CENTRE_MM = 60.0
 _TOO_NEAR_MM = 50.0
@@ -47,7 +47,11 @@ def final_fit(shape: ShapeModel, fit: Fit, patch: Patch, bare: Array) -> Fit:
 
 
 class LearnedRegistration:
-    gives = frozenset({"surface", "fitted", "expression", "facing", "pixel_mm", "landmarks_mm", "shape"})
+    """It needs the occlusion net to check and refine its fit, and hands on the answer as `bare` and `covered`."""
+
+    gives = frozenset(
+        {"surface", "fitted", "expression", "facing", "pixel_mm", "landmarks_mm", "shape", "bare", "covered"}
+    )
 
     def __init__(self, sieve: Sieve, finder: Finder, shape: ShapeModel, inspector: Inspector) -> None:
         self._sieve, self._finder, self._shape, self._inspector = sieve, finder, shape, inspector
@@ -74,7 +78,7 @@ class LearnedRegistration:
     def _search(self, frame: Frame, zone: Zone, seen: list[Array], thorough: bool) -> Iterator[Face]:
         places = likely_places(frame, zone)
         for place, promise in self._sieve.sift(frame, places[~_taken(places, seen)]):
-            if promise < (_PROMISE_IN_COMPANY if seen else 0 if thorough else 1) or _taken(place, seen):
+            if promise < (_SECOND_FACE_PROMISE if seen else 0 if thorough else 1) or _taken(place, seen):
                 continue
             coarse = self._finder.sight(window := window_at(frame, place))
             if coarse is not None and np.abs(window.locate(coarse.pose[:3, 3])).max() > _OFF_CENTRE_MM:
@@ -85,7 +89,7 @@ class LearnedRegistration:
         return self._finder.sight(window_at(frame, pose[:3, 3])) if pose[2, 3] > _TOO_NEAR_MM else None
 
     def _fitted(self, frame: Frame, coarse: CoarsePose | None, seen: list[Array]) -> Iterator[Face]:
-        """The face that was sighted, if it is one and is not yet among the `seen`, which it joins."""
+        """The face at the coarse pose, if it is one and is not yet among the `seen`, which it joins."""
         if coarse is None or not coarse.pose[2, 3] > _TOO_NEAR_MM or _taken(coarse.pose[:3, 3], seen):
             return
         fit, patch = first_fit(self._shape, frame, coarse)
@@ -93,14 +97,17 @@ class LearnedRegistration:
         if inspection.is_face >= _LEAST_IS_FACE:
             final = final_fit(self._shape, fit, patch, inspection.bare)
             seen.append(final.pose[:3, 3])
-            unmoved = self._shape.moved_mm(fit, final) <= _SAME_MASK_MM
-            yield self._face(final, self._shape.resample(final, patch), inspection if unmoved else None)
+            layers = self._shape.resample(final, patch)
+            if not self._shape.moved_mm(fit, final) <= _SAME_MASK_MM:
+                again = self._inspector.inspect(layers)
+                inspection = replace(again, spent_ms=inspection.spent_ms + again.spent_ms)
+            yield self._inspected(final, layers, inspection)
 
     def keep_up(self, frame: Frame, start: Face) -> Face | None:
         """Where the face of `start` has moved to, with its old mask. It is unchecked, so not for matching."""
         if (onward := self._fit_onward(frame, start)) is None:
             return None
-        return replace(self._face(onward[0], dict(start.layers), None), occluded=start.occluded)
+        return replace(self._face(onward[0], start.layers), occluded=start.occluded)
 
     def _fit_onward(self, frame: Frame, start: Face) -> tuple[Fit, Patch] | None:
         """From the last frame's face, on the part that was bare then."""
@@ -122,11 +129,13 @@ class LearnedRegistration:
         changed = np.abs(inspection.bare.take(FIT_CELLS) - was_bare).sum()
         if not (inspection.is_face >= _SURELY_A_FACE and changed <= _MOST_MASK_CHANGE * was_bare.sum()):
             return None
-        return self._face(fit, layers, inspection)
+        return self._inspected(fit, layers, inspection)
 
-    def _face(self, fit: Fit, layers: Arrays, inspection: Inspection | None) -> Face:
-        if inspection is not None:
-            layers |= {"bare": np.where(np.isnan(layers["surface"]), 0, inspection.bare), "covered": inspection.covered}
+    def _inspected(self, fit: Fit, layers: Arrays, inspection: Inspection) -> Face:
+        mask = {"bare": np.where(np.isnan(layers["surface"]), 0, inspection.bare), "covered": inspection.covered}
+        return replace(self._face(fit, layers | mask), occlusion_ms=inspection.spent_ms)
+
+    def _face(self, fit: Fit, layers: Arrays) -> Face:
         landmarks = self._shape.landmarks_mm(fit)
         return Face(fit.pose, landmarks[_NOSE], layers | {"landmarks_mm": landmarks, "shape": fit.weights})
 

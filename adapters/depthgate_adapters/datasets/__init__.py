@@ -13,6 +13,8 @@ from depthgate_adapters.formats.suffixes import RECORDINGS, SCANS, suffix_of
 __all__ = ["Dataset", "Entry", "find_scans", "open_dataset"]
 
 MANIFEST = "manifest.csv"
+SIMULATED = "simulated.json"
+"""Marks a folder that the simulator wrote."""
 WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 

@@ -19,7 +19,7 @@ UMB_EXPRESSIONS = {"NE": "neutral", "SM": "smile", "BO": "bored", "AN": "angry"}
 def bosphorus(scans: list[tuple[Path, re.Match[str]]]) -> list[Entry]:
     """The condition is CLASS_CODE, as in O_EYE. Each person's first neutral scan is the gallery."""
     entries = [
-        Entry(path, name[1].lower(), condition=f"{name[2]}_{name[3]}".upper(), landmarks=_landmarks(path))
+        _with_truth(Entry(path, name[1].lower(), condition=f"{name[2]}_{name[3]}".upper()))
         for path, name in scans
         if name[2].upper() != "IGN"
     ]
@@ -33,7 +33,7 @@ def frgc(scans: list[tuple[Path, re.Match[str]]]) -> list[Entry]:
         folder = path.absolute().parent.name.lower()
         when = next((i for i, season in enumerate(FRGC_SEASONS) if folder.startswith(season.lower())), -1)
         session = FRGC_SEASONS[when] if when >= 0 else ""
-        entry = Entry(path, name[1], condition=session, session=session, landmarks=_landmarks(path))
+        entry = _with_truth(Entry(path, name[1], condition=session, session=session))
         dated.append(((name[1], when, int(name[2])), entry))
     entries = [entry for _, entry in sorted(dated, key=lambda pair: pair[0])]
     if any(entry.session != FRGC_SEASONS[0] for entry in entries):
@@ -47,7 +47,7 @@ def umb(scans: list[tuple[Path, re.Match[str]]]) -> list[Entry]:
         Entry(path, name[1], condition="occluded" if name[3] in "Oo" else UMB_EXPRESSIONS.get(name[2].upper(), name[2]))
         for path, name in scans
     ]
-    return _first_is_gallery(entries, lambda entry: entry.condition == "neutral")
+    return _first_is_gallery([*map(_with_truth, entries)], lambda entry: entry.condition == "neutral")
 
 
 DATABASES = {"bosphorus": (BOSPHORUS, bosphorus), "frgc": (FRGC, frgc), "umb": (UMB, umb)}
@@ -81,14 +81,20 @@ def by_pattern(root: Path, scans: list[Path], pattern: str) -> list[Entry]:
         if role not in (*ROLES, None):
             raise InputError(f"the pattern gives {relative} the role {role!r}; it must be {', '.join(ROLES)}")
         condition, session = labels.get("condition", ""), labels.get("session", "")
-        entries.append(Entry(path, labels["person"], role, condition, session, _landmarks(path)))
+        entries.append(_with_truth(Entry(path, labels["person"], role, condition, session)))
     return entries
 
 
 def by_folder(root: Path, scans: list[Path]) -> list[Entry]:
     if loose := [path.name for path in scans if path.parent == root]:
         raise InputError(f"{loose[0]} is in no person's folder; use a folder for each person, a manifest or a pattern")
-    return [Entry(path, path.relative_to(root).parts[0], landmarks=_landmarks(path)) for path in scans]
+    return [_with_truth(Entry(path, path.relative_to(root).parts[0])) for path in scans]
+
+
+def _with_truth(entry: Entry) -> Entry:
+    """With the landmarks and the mask that lie beside its scan, under the same name."""
+    mask = entry.path.with_name(f"{stem_of(entry.path.name)}.mask.png")
+    return replace(entry, landmarks=_landmarks(entry.path), mask=mask if mask.is_file() else None)
 
 
 def _landmarks(scan: Path) -> Path | None:

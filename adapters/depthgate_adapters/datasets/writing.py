@@ -2,9 +2,11 @@
 
 import csv
 import gzip
+import hashlib
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
@@ -20,10 +22,10 @@ from depthgate.geometry.rigid import compose, invert, transform
 from depthgate.geometry.views import GRID_BREAK, mesh_of_grid
 from depthgate.scan import Scan
 from depthgate.simulation.dataset import Plan, simulate_person
-from depthgate.simulation.people import Population
+from depthgate.simulation.people import Population, draw_person
 from depthgate.simulation.scene import facing_camera
 from depthgate.simulation.sensors import SENSORS
-from depthgate_adapters.datasets import MANIFEST
+from depthgate_adapters.datasets import MANIFEST, SIMULATED
 from depthgate_adapters.datasets.truth import format_lm3
 from depthgate_adapters.files import naming
 from depthgate_adapters.formats import camera_file
@@ -36,6 +38,7 @@ from depthgate_adapters.formats.vrml import format_vrml
 
 FORMATS = ("png", "bnt", "abs", "umb", "wrl", "ply")
 COLUMNS = ("file", "person", "role", "condition", "occluded", "landmarks", "mask", "nose_u", "nose_v")
+DATABASE_FOLDERS = {"bnt": "BosphorusDB", "abs": "FRGC-2.0-dist", "umb": "UMBDB"}
 BACKGROUND_MM = 200.0
 """Scanners' software removes whatever is this far behind the face."""
 Row = dict[str, str]
@@ -51,6 +54,7 @@ def write_dataset(heads: Population, plan: Plan, folder: Path, kind: str, spread
         folder.mkdir(parents=True, exist_ok=True)
         if any(not item.name.startswith(".") for item in folder.iterdir()):
             raise InputError("the folder is not empty; choose a new one")
+        _mark_simulated(heads, plan, {folder, folder / DATABASE_FOLDERS.get(kind, "")})
         with (folder / MANIFEST).open("w", newline="", encoding="utf-8", buffering=1) as file:
             manifest = csv.DictWriter(file, COLUMNS, lineterminator="\n")
             manifest.writeheader()
@@ -58,6 +62,15 @@ def write_dataset(heads: Population, plan: Plan, folder: Path, kind: str, spread
             for row in chain.from_iterable(spread(_write_person, calls)):
                 manifest.writerow(row)
                 yield folder / row["file"]
+
+
+def _mark_simulated(heads: Population, plan: Plan, folders: Iterable[Path]) -> None:
+    """A database's folder is marked too, as it may be moved. `people` is the same for datasets of the same people."""
+    first = draw_person(heads, plan.seed).neutral[heads.landmarks].round().astype(np.int32)
+    mark = {"people": hashlib.sha256(first.tobytes()).hexdigest()[:16], "plan": asdict(plan)}
+    for folder in folders:
+        folder.mkdir(exist_ok=True)
+        (folder / SIMULATED).write_text(json.dumps(mark, indent=1))
 
 
 def _write_person(heads: Population, plan: Plan, person: int, folder: Path, kind: str) -> list[Row]:
@@ -79,13 +92,13 @@ def _name(scan: Scan, kind: str, person: int, number: int, serial: int, one_sens
     if kind == "bnt":
         codes = {"neutral": "N_N", "expression": "E_ANY", "pose": "CR_ANY"}
         code = codes.get(scan.condition, "O_" + re.sub("[^A-Z]", "", scan.condition.upper()))
-        return Path("BosphorusDB", f"bs{person - 1:03d}", f"bs{person - 1:03d}_{code}_{number}.bnt")
+        return Path(DATABASE_FOLDERS[kind], f"bs{person - 1:03d}", f"bs{person - 1:03d}_{code}_{number}.bnt")
     if kind == "abs":
         season = "Spring2004" if scan.role == "probe" and number % 2 else "Fall2003"
-        return Path("FRGC-2.0-dist", "nd1", f"{season}range", f"{person:05d}d{2 * number + 1}.abs.gz")
+        return Path(DATABASE_FOLDERS[kind], "nd1", f"{season}range", f"{person:05d}d{2 * number + 1}.abs.gz")
     if kind == "umb":
         expression = "SM" if scan.condition == "expression" else "NE"
-        return Path("UMBDB", f"{serial:06d}_{person:04d}_M_{expression}_{'F' if clear else 'O'}.abs")
+        return Path(DATABASE_FOLDERS[kind], f"{serial:06d}_{person:04d}_M_{expression}_{'F' if clear else 'O'}.abs")
     return Path(scan.person, "" if one_sensor or kind != "png" else _sensor_name(scan), f"{number:02d}.{kind}")
 
 

@@ -72,7 +72,7 @@ class _Sensor:
 
     def _open(self, admit: Admit) -> Generator[Capture, None, None]:
         if self._config.camera is not None:
-            return open_camera(self._config.camera, self._config.options)
+            return open_camera(self._config.camera, self._config.options, self._config.rotate)
         return paced(self._replay(admit), self._config.fps) if self._config.live else self._replay(admit)
 
     def _send_all(self, captures: Iterator[Capture]) -> None:
@@ -113,7 +113,8 @@ class _Sensor:
             admit = Admit()
 
     def _read(self, file: Path | Capture) -> Iterable[Capture]:
-        return [file] if isinstance(file, Capture) else replay(file, topic=self._config.topic)
+        config = self._config
+        return [file] if isinstance(file, Capture) else replay(file, topic=config.topic, rotate=config.rotate)
 
     def _files(self) -> Iterator[Path | Capture]:
         for path in self._config.replay:

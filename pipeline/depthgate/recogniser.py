@@ -1,17 +1,19 @@
 """The whole method, stage by stage. The command line, the evaluation and the daemon's workers all run this."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from depthgate.arrays import Arrays
+from depthgate.arrays import Array, Arrays
 from depthgate.decision import DEFAULT_STRANGER_RATE, decide
 from depthgate.errors import EnrolmentError, InputError
 from depthgate.frame import Frame
+from depthgate.geometry.resolution import explained
 from depthgate.methods import load_method
 from depthgate.results import Outcome, Result
-from depthgate.stages import Face, Method, Zone
+from depthgate.second_face import two_faces
+from depthgate.stages import Face, Method, Scores, Zone
 from depthgate.template_index import TemplateIndex
 
 Stage = Literal["registration", "occlusion", "matching"]
@@ -19,6 +21,7 @@ STAGES: tuple[Stage, ...] = ("registration", "occlusion", "matching")
 CROP_RADIUS_MM = 170.0
 MAX_ENROLMENT_OCCLUSION = 0.35
 """A face more covered than this is no good view: it may be matched, but is neither enrolled nor called unknown."""
+_NO_FACE = Result(Outcome.NO_FACE, "no face found")
 _FOLLOWED = Result(Outcome.UNSURE, "followed, but not matched")
 
 
@@ -27,7 +30,7 @@ class Work:
     """One frame on its way through the stages, which may run in different processes. A result ends it."""
 
     frame: Frame | None
-    """Dropped by registration: later stages do not need it."""
+    """Dropped by registration: later stages do not need it. To `run` a face from an earlier run, give `face` instead."""
     zone: Zone = field(default_factory=Zone)
     claim: str | None = None
     """Whom to verify against, 1:1. Without it the whole gallery is searched."""
@@ -42,7 +45,22 @@ class Work:
     timings_ms: dict[str, float] = field(default_factory=dict)
     result: Result | None = None
     follow_only: bool = False
-    """Keep up with the face, but do not match it. A registration may have a quick `keep_up(frame, start)` for this."""
+    """Keep up with the face, but do not match it."""
+    find_second_face: bool = False
+    thorough: bool = False
+    """With `find_second_face`: try every place that might hold a head, which is slow."""
+    second_face_mm: Array | None = None
+    """Out: where a second face is."""
+    confirm: bool = False
+    """A match on the fused evidence stands only if this frame alone does not speak against it."""
+    decided_evidence: Arrays | None = None
+    """That on which the approach was decided, once newer evidence has taken its place."""
+    differs_from_decided: bool = False
+    """Out: the evidence cannot be of the person of `decided_evidence`."""
+    described: Arrays | None = None
+    """The matcher's `describe` of the face. Given with `face`, it is not computed again. It stays in this process."""
+    scored: tuple[Sequence[str], Scores] | None = None
+    """Out: the enrolled people, and the scores on which the result was decided. It stays in this process."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +68,8 @@ class Enrolment:
     template: Arrays
     crops: list[Frame]
     """The unaligned faces that the template came from. Enrolling them again, by any method, rebuilds it."""
+    evidence: list[Arrays] = field(default_factory=list)
+    """That of each scan, from `describe`."""
 
 
 class Recogniser:
@@ -60,7 +80,7 @@ class Recogniser:
             raise InputError(f"the stranger rate must be above 0 and at most 0.1, not {stranger_rate}")
         self.method = load_method(method) if isinstance(method, str) else method
         self.stranger_rate = stranger_rate
-        self._templates = TemplateIndex(self.method.matcher)
+        self.templates = TemplateIndex(self.method.matcher)
 
     def enroll(self, person: str, frames: Iterable[Frame]) -> Enrolment:
         enrolment = self.prepare(frames)
@@ -69,27 +89,28 @@ class Recogniser:
 
     def prepare(self, frames: Iterable[Frame]) -> Enrolment:
         """Make one person's template without adding it. Every frame must show the same, mostly uncovered face."""
-        evidence, crops = None, []
+        evidence, crops, described = None, [], []
         for number, frame in enumerate(frames, 1):
             face = self.observe(frame)
             if face is None:
-                raise EnrolmentError(f"scan {number} shows no face")
+                raise EnrolmentError(explained(f"scan {number} shows no face", frame))
             if face.occluded > MAX_ENROLMENT_OCCLUSION:
                 raise EnrolmentError(f"in scan {number}, {face.occluded:.0%} of the face is covered; uncover it")
-            evidence, restarted = self.add_evidence(evidence, face)
+            described.append(self.method.matcher.describe(face))
+            evidence, restarted = self._fuse(evidence, described[-1])
             if restarted:
                 raise EnrolmentError(f"scan {number} is not of the same person as the scans before it")
             crops.append(frame.crop_around(face.pose[:3, 3], CROP_RADIUS_MM))
         if evidence is None:
             raise EnrolmentError("there are no scans")
-        return Enrolment(self.method.matcher.enrol(evidence), crops)
+        return Enrolment(self.method.matcher.enrol(evidence), crops, described)
 
     def update(self, templates: Mapping[str, Arrays], removed: Iterable[str] = ()) -> None:
         """Forget the `removed`, then add or replace templates, which must be of this method's version."""
         for person in removed:
-            self._templates.remove(person)
+            self.templates.remove(person)
         for person, template in templates.items():
-            self._templates.put(person, template)
+            self.templates.put(person, template)
 
     def observe(self, frame: Frame, start: Face | None = None) -> Face | None:
         """The registered and masked face, without matching."""
@@ -131,9 +152,13 @@ class Recogniser:
         """Run one stage, unless an earlier one has already given the result."""
         if work.result is not None:
             return
-        began = time.perf_counter()
+        began, masks_early = time.perf_counter(), stage == "registration" and work.frame is not None
         result = {"registration": self._register, "occlusion": self._mask, "matching": self._match}[stage](work)
-        work.timings_ms[stage] = round(1000 * (time.perf_counter() - began), 3)
+        spent_ms = work.timings_ms.get(stage, 0.0) + 1000 * (time.perf_counter() - began)
+        masking_ms = work.face.occlusion_ms if masks_early and work.face is not None else 0.0
+        work.timings_ms[stage] = round(spent_ms - masking_ms, 3)
+        if masking_ms:
+            work.timings_ms["occlusion"] = round(masking_ms, 3)
         if result is not None:
             timings = work.timings_ms | {"total": round(sum(work.timings_ms.values()), 3)}
             occluded = None if work.face is None else round(work.face.occluded, 3)
@@ -141,40 +166,65 @@ class Recogniser:
 
     def _register(self, work: Work) -> Result | None:
         frame, work.frame = work.frame, None
-        assert frame is not None
-        registration = self.method.registration
-        keep_up = getattr(registration, "keep_up", None) if work.follow_only and work.start else None
-        moved = keep_up(frame, work.start) if keep_up else None
-        kept_up = moved is not None and work.zone.holds(moved.nose_mm)
-        work.face = moved if kept_up else registration.register(frame, work.zone, work.start)
+        if frame is None:
+            return _NO_FACE if work.face is None else _FOLLOWED if work.follow_only else None
+        moved = self._keep_up(frame, work)
+        work.face = moved or self._find(frame, work)
         if work.face is None:
-            return Result(Outcome.NO_FACE, "no face found")
+            return replace(_NO_FACE, reason=explained(_NO_FACE.reason, frame))
         x, y, z = (frame.to_input[:3, :3] @ work.face.nose_mm + frame.to_input[:3, 3]).round(1).tolist()
         work.nose_mm = (x, y, z)
-        return _FOLLOWED if kept_up else None
+        return None if moved is None else _FOLLOWED
+
+    def _keep_up(self, frame: Frame, work: Work) -> Face | None:
+        if not work.follow_only or work.start is None or self.method.pose_follower is None:
+            return None
+        moved = self.method.pose_follower.keep_up(frame, work.start)
+        return moved if moved is not None and work.zone.holds(moved.nose_mm) else None
+
+    def _find(self, frame: Frame, work: Work) -> Face | None:
+        if not work.find_second_face or self.method.multi_face is None:
+            return self.method.registration.register(frame, work.zone, work.start)
+        face, work.second_face_mm = two_faces(self.method.multi_face, frame, work.zone, work.start, work.thorough)
+        return face
 
     def _mask(self, work: Work) -> Result | None:
         assert work.face is not None
-        if self.method.occlusion is not None:
+        if self.method.occlusion is not None and work.described is None:
             work.face = self.method.occlusion.mask(work.face)
         return _FOLLOWED if work.follow_only else None
 
     def _match(self, work: Work) -> Result:
         assert work.face is not None
-        work.evidence, work.restarted = self.add_evidence(work.evidence, work.face)
-        if work.claim is not None and work.claim not in self._templates.templates:
+        matcher = self.method.matcher
+        work.described = latest = work.described or matcher.describe(work.face)
+        work.evidence, work.restarted = self._fuse(work.evidence, latest)
+        if work.decided_evidence is not None:
+            work.differs_from_decided = matcher.fuse(work.decided_evidence, work.evidence) is None
+        if work.claim is not None and work.claim not in self.templates.templates:
             return Result(Outcome.ERROR, "the claimed person is not enrolled")
-        if not self._templates.templates:
+        if not self.templates.templates:
             return Result(Outcome.UNKNOWN, "the gallery is empty")
-        scores = self.method.matcher.score(work.evidence, self._templates.index())
-        claim = None if work.claim is None else self._templates.places[work.claim]
-        result = decide(scores, self._templates.people, self.stranger_rate, claim)
-        if result.outcome == Outcome.UNKNOWN and work.face.occluded > MAX_ENROLMENT_OCCLUSION:
+        scores = self.templates.score(work.evidence)
+        work.scored = self.templates.people, scores
+        result = self._decide(scores, work.face, work.claim)
+        if work.confirm and result.person is not None and work.evidence is not latest:
+            alone = self._decide(self.templates.score(latest), work.face, work.claim)
+            if alone.outcome is Outcome.UNKNOWN or alone.person not in (None, result.person):
+                return replace(result, outcome=Outcome.UNSURE, reason="the frames disagree", person=None)
+        return result
+
+    def _decide(self, scores: Scores, face: Face, claim: str | None) -> Result:
+        place = None if claim is None else self.templates.places[claim]
+        result = decide(scores, self.templates.people, self.stranger_rate, place)
+        if result.outcome == Outcome.UNKNOWN and face.occluded > MAX_ENROLMENT_OCCLUSION:
             return replace(result, outcome=Outcome.UNSURE, reason="too much of the face is covered")
         return result
 
     def add_evidence(self, earlier: Arrays | None, face: Face) -> tuple[Arrays, bool]:
         """The evidence with this face added, and whether the earlier part had to be discarded."""
-        latest = self.method.matcher.describe(face)
+        return self._fuse(earlier, self.method.matcher.describe(face))
+
+    def _fuse(self, earlier: Arrays | None, latest: Arrays) -> tuple[Arrays, bool]:
         fused = latest if earlier is None else self.method.matcher.fuse(earlier, latest)
         return (latest, True) if fused is None else (fused, False)

@@ -1,6 +1,6 @@
 """The three stages of a method, and what passes between them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
@@ -133,6 +133,14 @@ class PartialSearch(Protocol):
     @property
     def searched(self) -> Collection[str]:
         """The arrays of a template that a search reads for everyone."""
+
+
+@runtime_checkable
+class Outlining(PartialSearch, Protocol):
+    """Optional. A `PartialSearch` that says beforehand whose whole templates it will read, to fetch them at once."""
+
+    def wanted(self, evidence: Arrays, index: Any) -> Iterable[int]:
+        """The places whose other arrays `score` will read."""
 
 
 def searched_arrays(matcher: Matcher) -> tuple[str, ...]:

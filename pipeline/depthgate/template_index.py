@@ -3,7 +3,7 @@
 from typing import Any
 
 from depthgate.arrays import Arrays
-from depthgate.stages import Amendable, Matcher
+from depthgate.stages import Amendable, Matcher, Scores
 
 
 class TemplateIndex:
@@ -23,6 +23,9 @@ class TemplateIndex:
             self._index = self._matcher.index([self.templates[person] for person in self.people])
             self._amendable = isinstance(self._index, Amendable)
         return self._index
+
+    def score(self, evidence: Arrays) -> Scores:
+        return self._matcher.score(evidence, self.index())
 
     def put(self, person: str, template: Arrays) -> None:
         self.remove(person)

@@ -91,6 +91,7 @@ class SensorConfig(Section):
     recorded_speed: bool = False
     loop: bool = False
     topic: str | None = None
+    rotate: Literal[0, 90, 180, 270] = 0
     zone: ZoneConfig = ZoneConfig()
     card_required: bool = False
 
@@ -186,10 +187,11 @@ class ServerConfig(Section):
 
 class HttpConfig(ServerConfig):
     token_file: FilePath | None = None
+    allow_http: bool = False
 
     @model_validator(mode="after")
     def _is_private(self) -> Self:
-        if self.exposed:
+        if self.exposed and not self.allow_http:
             raise ValueError("tokens and faces must not cross a network in the clear: set tls_cert and tls_key")
         return self
 

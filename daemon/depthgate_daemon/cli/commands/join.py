@@ -9,7 +9,7 @@ import typer
 from depthgate.errors import InputError
 from depthgate_daemon.cli import options
 from depthgate_daemon.cli.signals import exit_quietly, on_stop
-from depthgate_daemon.cli.streams import CameraKind
+from depthgate_daemon.cli.streams import CameraKind, Rotate
 from depthgate_daemon.runtime.threads import ONE_THREAD
 
 if TYPE_CHECKING:
@@ -64,6 +64,7 @@ def sensor(
     recorded_speed: options.RecordedSpeed = False,
     loop: options.Loop = False,
     topic: options.Topic = None,
+    rotate: Rotate = None,
     gallery: options.GalleryLocation = None,
     config: options.ConfigFile = None,
     socket_dir: options.SocketDir = None,
@@ -84,7 +85,7 @@ def sensor(
     from depthgate_daemon.sensor import feed
 
     source = {"camera": camera, "options": options.parse_pairs(camera_options), "replay": replay or []}
-    pace = {"fps": fps, "recorded_speed": recorded_speed, "loop": loop, "topic": topic}
+    pace = {"fps": fps, "recorded_speed": recorded_speed, "loop": loop, "topic": topic, "rotate": rotate or 0}
     address = _address("sensors", connect, key, config, gallery, socket_dir)
     usual_name = "sensor" if isinstance(address, str) else address.key.name
     feed(address, parse(SensorConfig, {"name": usual_name if name is None else name, **source, **pace}))

@@ -13,6 +13,7 @@ from depthgate.errors import InputError
 from depthgate_daemon.cli import options, output
 from depthgate_daemon.cli.showing import show
 from depthgate_daemon.cli.signals import exit_quietly, on_stop
+from depthgate_daemon.cli.streams import Rotate
 from depthgate_daemon.runtime.gc_freeze import gc_freeze
 from depthgate_daemon.runtime.logs import log_to_stderr
 from depthgate_daemon.runtime.threads import ONE_THREAD
@@ -36,6 +37,7 @@ def run(
     recorded_speed: options.RecordedSpeed = False,
     loop: options.Loop = False,
     topic: options.Topic = None,
+    rotate: Rotate = None,
     workers: Annotated[
         int | None, typer.Option("--workers", metavar="N", help="Workers that each serve all stages.")
     ] = None,
@@ -70,9 +72,9 @@ def run(
         from depthgate_daemon.config import load_config
         from depthgate_daemon.supervision.daemon import Daemon
 
-    if not replay and (fps is not None or recorded_speed or loop or topic):
-        raise InputError("--fps, --recorded-speed, --loop and --topic go with --replay")
-    pace = {"fps": fps, "recorded_speed": recorded_speed, "loop": loop, "topic": topic}
+    if not replay and (fps is not None or recorded_speed or loop or topic or rotate):
+        raise InputError("--fps, --recorded-speed, --loop, --topic and --rotate go with --replay")
+    pace = {"fps": fps, "recorded_speed": recorded_speed, "loop": loop, "topic": topic, "rotate": rotate or 0}
     settings = load_config(config, gallery=gallery, method=method, model=model, socket_dir=socket_dir)
     settings = settings.overridden(
         sensors=_replays(replay, pace) if replay else None,

@@ -30,7 +30,7 @@ class Work:
     """One frame on its way through the stages, which may run in different processes. A result ends it."""
 
     frame: Frame | None
-    """Dropped by registration: later stages do not need it. To `run` a face from an earlier run, give `face` instead."""
+    """Dropped by registration: later stages do not need it. To match a face found earlier, give `face` instead."""
     zone: Zone = field(default_factory=Zone)
     claim: str | None = None
     """Whom to verify against, 1:1. Without it the whole gallery is searched."""

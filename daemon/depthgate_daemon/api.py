@@ -1,29 +1,31 @@
 """Recognising in this process, against a stored gallery."""
 
-from collections.abc import Callable, Iterable, Iterator
+import logging
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
-from depthgate.arrays import Array
 from depthgate.errors import EnrolmentError, InputError
 from depthgate.frame import Frame
 from depthgate.methods import load_method
+from depthgate.progress import Progress
 from depthgate.recogniser import Recogniser
 from depthgate.results import Result
 from depthgate_adapters.sources import Capture, replay
 from depthgate_daemon.config import Config, load_config
 from depthgate_daemon.errors import GalleryError
-from depthgate_daemon.gallery.enrolment import enrol
-from depthgate_daemon.gallery.people import Details, Person, tidy_name
+from depthgate_daemon.gallery.audit import Finding, audit
+from depthgate_daemon.gallery.enrolment import Enrolled, EnrolmentRequest, enrol
+from depthgate_daemon.gallery.index import WHOLE_TEMPLATES, GalleryIndex
+from depthgate_daemon.gallery.people import Details, Person, new_person
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.gallery.sync import GallerySync
 from depthgate_daemon.records import with_names
-from depthgate_daemon.wire.arrays import unpack_arrays
+
+log = logging.getLogger(__name__)
 
 ScanLike = Frame | Capture | Path | str
 """A path may be a scan file, a recording, or a folder of either."""
-WHOLE_TEMPLATES = 2000
-"""Of the people past this number only outlines are read, which is several times quicker and a tenth of the memory."""
 
 
 class Gallery:
@@ -36,6 +38,8 @@ class Gallery:
         self.config = (config or load_config()).overridden(gallery=gallery and str(gallery))
         self.location = self.config.location
         self._recogniser = Recogniser(load_method(self.config.method, self.config.model), self.config.stranger_rate)
+        self._index = GalleryIndex(self._recogniser.method, lambda ids: self._open()[1].templates(ids))
+        self._recogniser.templates = self._index
         self._people: dict[str, Person] = {}
         """Not those who came as outlines, until a result names them."""
         self._opened: tuple[Store, GallerySync] | None = None
@@ -65,19 +69,34 @@ class Gallery:
         credential: str | None = None,
         consent: str | None = None,
         expires: str | None = None,
+        same_person: bool = False,
     ) -> Person:
-        """Store one person. Scans of a name that is already enrolled are added to it, unless `replace` is set."""
-        name, details = tidy_name(name), Details(None, credential, consent, expires)
+        """Store one person. Scans under an enrolled name are verified and added, unless `replace` is set."""
+        details = Details(None, credential, consent, expires)
+        person, warning = self.submit(EnrolmentRequest(name, details, replace, allow_duplicate, same_person), scans)
+        if warning is not None:
+            log.warning("person %s: %s", person.id, warning)
+        return person
+
+    def submit(self, request: EnrolmentRequest, scans: Iterable[ScanLike]) -> Enrolled:
+        """`enroll_all`, for a caller who shows its warning themselves."""
+        request.details.applied(new_person(request.name))  # bad details are told before any scan is read
         reading: list[str] = []
-        store, frames = self._open()[0], _frames(scans, reading)
-        if not allow_duplicate:
-            self.refresh()
         try:
-            return enrol(
-                store, self._recogniser, name, frames, details, replace=replace, allow_duplicate=allow_duplicate
-            )
+            return enrol(self._open()[0], self._recogniser, self._current, request, _frames(scans, reading))
         except EnrolmentError as error:
             raise EnrolmentError(": ".join([*reading, str(error)])) from None
+
+    def audit(self, progress: Progress = lambda *_: None) -> Iterator[Finding]:
+        """Duplicates, mixed templates and people who cannot be recognised."""
+        if not self.location.exists():
+            raise GalleryError(f"there is no gallery at {self.location}")
+        return audit(self._open()[0], self._recogniser, self.unusable(), progress)
+
+    def unusable(self) -> dict[str, str]:
+        """By id, why each of these people has no template for this method."""
+        self.refresh()
+        return {} if self._opened is None else dict(self._opened[1].unusable)
 
     def remove(self, name: str) -> None:
         self._open()[0].remove(name)
@@ -105,13 +124,13 @@ class Gallery:
         """Read what has changed. Each search does so first, so this only serves to have the wait over with early."""
         if self._opened is None and not self.location.exists():
             return
-        sync = self._open()[1]
-        fetch = sync.template
-        for changes in sync.changes():
+        for changes in self._open()[1].changes():
             changes.apply_to(self._people)
-            templates = {person: unpack_arrays(packed) for person, packed in changes.templates.items()}
-            templates |= {person: _Outline(packed, person, fetch) for person, packed in changes.outlines.items()}
-            self._recogniser.update(templates, changes.removed)
+            self._index.update(changes.removed, changes.templates, changes.outlines)
+
+    def _current(self) -> tuple[GalleryIndex, int]:
+        self.refresh()
+        return self._index, self._open()[1].checked.change
 
     def _claimed_id(self, name: str) -> str:
         person = None if self._opened is None else self._opened[0].find(name)
@@ -126,20 +145,6 @@ class Gallery:
             store = Store(self.location)
             self._opened = store, GallerySync(store, self._recogniser, WHOLE_TEMPLATES)
         return self._opened
-
-
-class _Outline(dict[str, Array]):
-    """A template whose other arrays are read from the gallery when the matcher first asks for one."""
-
-    __slots__ = ("_fetch", "_person_id")
-
-    def __init__(self, packed: bytes, person_id: str, fetch: Callable[[str], bytes]) -> None:
-        super().__init__(unpack_arrays(packed))
-        self._person_id, self._fetch = person_id, fetch
-
-    def __missing__(self, name: str) -> Array:
-        self.update(whole := unpack_arrays(self._fetch(self._person_id)))
-        return whole[name]
 
 
 def _frames(scans: Iterable[ScanLike], reading: list[str]) -> Iterator[Frame]:

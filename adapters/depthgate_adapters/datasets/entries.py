@@ -1,7 +1,7 @@
 """A dataset is a list of labelled scan files, none of them read until it is needed."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from depthgate.scan import Scan, Truth
@@ -26,6 +26,8 @@ class Entry:
     occluded: float | None = None
     nose_px: tuple[float, float] | None = None
     """The nose tip's column and row in a depth image."""
+    other_cells: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    """A manifest's filled cells that are not about the scan, each with its column, such as a person's credential."""
 
     def load(self) -> Scan:
         scan = read_scan(self.path)

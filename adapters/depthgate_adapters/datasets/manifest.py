@@ -7,6 +7,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from depthgate.errors import InputError
@@ -19,10 +20,11 @@ MAX_TITLE_LINES = 50
 
 
 def read_manifest(path: Path) -> list[Entry]:
-    """Paths are relative to the manifest's folder. Columns that are not ours are passed over."""
+    """Paths are relative to the manifest's folder. Cells in any other column go into `other_cells`."""
     entries: dict[Path, tuple[int, Entry]] = {}
     with naming(path):
-        for line, row in _rows(read_text(path, MAX_BYTES)):
+        for line, cells in _rows(read_text(path, MAX_BYTES)):
+            row = dict.fromkeys(COLUMNS, "") | dict(cells)
             try:
                 entry = _entry(row, path.parent)
             except InputError as error:
@@ -30,13 +32,15 @@ def read_manifest(path: Path) -> list[Entry]:
             first, earlier = entries.setdefault(entry.path, (line, entry))
             if earlier != entry:
                 raise InputError(f"lines {first} and {line} list {row['file']!r} with different labels")
+            if others := tuple((column, cell) for column, cell in cells if cell and column not in COLUMNS):
+                entries[entry.path] = first, replace(earlier, other_cells=earlier.other_cells + others)
         if not entries:
             raise InputError("the manifest lists no scans")
         _refuse_near_names(entries)
     return [entry for _, entry in entries.values()]
 
 
-def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
+def _rows(text: str) -> Iterator[tuple[int, list[tuple[str, str]]]]:
     """Each row under the header, with its line number. The header also tells the separator."""
     lines = io.StringIO(text, newline=None).readlines()
     start, separator, header = _header(lines)
@@ -51,7 +55,7 @@ def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
                 continue
             if any(cells[len(header) :]):
                 raise InputError(f"line {line} has more cells than the header; quote any that contain {separator!r}")
-            yield line, dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False))
+            yield line, list(zip(header, cells, strict=False))
     except csv.Error as error:
         raise InputError(f"line {start + reader.line_num}: {error}") from error
 

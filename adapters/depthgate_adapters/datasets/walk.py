@@ -33,6 +33,16 @@ def find_scans(path: Path | str, recordings: bool = False) -> Iterator[Path]:
         yield path
 
 
+def subfolders(folder: Path) -> list[Path]:
+    """In natural order, without hidden ones and a system's litter."""
+    names = [item.name for item in folder.iterdir() if item.is_dir() and _is_listed(item.name)]
+    return [folder / name for name in sorted(names, key=natural_order)]
+
+
+def _is_listed(name: str) -> bool:
+    return name[0] != "." and name not in LITTER
+
+
 def _walk(folder: Path, recordings: bool, above: frozenset[Path]) -> Iterator[Path]:
     if recordings and is_recording(folder):
         yield folder
@@ -40,7 +50,7 @@ def _walk(folder: Path, recordings: bool, above: frozenset[Path]) -> Iterator[Pa
     if (real := folder.resolve()) in above:  # a link back up the tree
         return
     with naming(folder), os.scandir(folder) as listing:
-        is_folder = {item.name: item.is_dir() for item in listing if item.name[0] != "." and item.name not in LITTER}
+        is_folder = {item.name: item.is_dir() for item in listing if _is_listed(item.name)}
     has_surfaces = any(suffix_of(name) in SURFACES for name in is_folder)
     stems = {stem_of(name) for name in is_folder if suffix_of(name) in SCANS}
     others = {stem_of(name) for name in is_folder if suffix_of(name) in (*SURFACES, ".npy", ".tif", ".tiff")}

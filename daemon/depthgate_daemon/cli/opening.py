@@ -1,14 +1,26 @@
-"""What the commands that recognise in this process do first."""
+"""Opening the gallery for a command: with a method to recognise in this process, or only its rows."""
 
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from depthgate_daemon.errors import GalleryError
 from depthgate_daemon.runtime.gc_freeze import gc_freeze
 from depthgate_daemon.runtime.threads import ONE_THREAD
 
 if TYPE_CHECKING:
     from depthgate_daemon.api import Gallery
+    from depthgate_daemon.gallery.store import Store
+
+
+def open_store(config: Path | None, gallery: str | None) -> "Store":
+    from depthgate_daemon.config import load_config
+    from depthgate_daemon.gallery.store import Store
+
+    location = load_config(config, gallery=gallery).location
+    if not location.exists():
+        raise GalleryError(f"there is no gallery at {location}")
+    return Store(location)
 
 
 @gc_freeze()

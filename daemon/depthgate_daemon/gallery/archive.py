@@ -28,10 +28,8 @@ def write_archive(path: Path, passphrase: str, values: Iterable[Any]) -> None:
     """It replaces an earlier backup, once it is whole, but no other kind of file. No value may be None."""
     if len(passphrase) < MIN_PASSPHRASE_CHARACTERS:
         raise GalleryError(f"a backup's passphrase needs at least {MIN_PASSPHRASE_CHARACTERS} characters")
-    if path.exists():
-        with path.open("rb") as file:
-            if file.read(len(FAMILY)) not in (FAMILY, b""):
-                raise GalleryError(f"{path} is there already and is not a backup; choose another name")
+    if path.exists() and path.stat().st_size and not is_archive(path):
+        raise GalleryError(f"{path} is there already and is not a backup; choose another name")
     salt = secrets.token_bytes(SALT_BYTES)
     key = _derive(passphrase, salt)
     with private_file(path, replace=True) as file:
@@ -39,6 +37,13 @@ def write_archive(path: Path, passphrase: str, values: Iterable[Any]) -> None:
         for number, value in enumerate(chain(values, [None])):
             sealed = key.seal(msgpack.packb(value), f"part {number}")
             file.write(LENGTH.pack(len(sealed)) + sealed)
+
+
+def is_archive(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(FAMILY)) == FAMILY
 
 
 def read_archive(path: Path, passphrase: str) -> Generator[Any, None, None]:

@@ -1,9 +1,10 @@
 """Connections, transactions and migrations. All that differs between SQLite and a server is here."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, inspect, make_url, text
 from sqlalchemy.event import listen
@@ -29,6 +30,8 @@ POSTGRES_DEFAULTS = {  # so that a cut link is an error within seconds; the URL 
     "application_name": "depthgate",
 }
 POSTGRES_WRITE_LOCK = 0x64657074_68676174
+_MIGRATING = threading.Lock()
+"""Alembic keeps its context in a global."""
 
 
 class Database:
@@ -36,9 +39,6 @@ class Database:
         self.location = location
         self._inode: int | None = None
         if isinstance(location.database, Path):
-            location.database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not location.database.exists():
-                location.database.touch(mode=0o600)
             url = URL.create("sqlite", database=str(location.database))
             self._engine = create_engine(url, connect_args={"timeout": BUSY_TIMEOUT_S}, hide_parameters=True)
             listen(self._engine, "connect", _prepare_sqlite)
@@ -46,20 +46,6 @@ class Database:
         else:
             self._engine = _postgres_engine(location)
             listen(self._engine, "begin", _begin_postgres)
-
-    @classmethod
-    def existing(cls, location: Location) -> Self:
-        """A gallery that is there already, with its schema brought up to date."""
-        if location.exists():
-            with ExitStack() as stack:
-                database = stack.enter_context(closing(cls(location)))
-                with database.transaction(write=True) as connection:
-                    if (revision := database.revision(connection)) not in (None, REVISION):
-                        upgrade(connection)
-                if revision is not None:
-                    stack.pop_all()
-                    return database
-        raise GalleryError(f"there is no gallery at {location}")
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
@@ -98,14 +84,26 @@ class Database:
         return revision
 
 
-def upgrade(connection: Connection) -> None:
+@contextmanager
+def in_memory() -> Iterator[Connection]:
+    """An empty SQLite database that never touches the disk."""
+    engine = create_engine("sqlite://", hide_parameters=True)
+    try:
+        with engine.connect() as connection:
+            yield connection
+    finally:
+        engine.dispose()
+
+
+def upgrade(connection: Connection, revision: str = REVISION) -> None:
     # Alembic takes longer to import than a scan takes to identify, so only an outdated schema pays for it.
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _MIGRATING:
+        command.upgrade(config, revision)
 
 
 def _prepare_sqlite(connection: Any, _record: Any) -> None:

@@ -1,91 +1,184 @@
 """From scans to a stored person, and from stored crops back to a template."""
 
 import hashlib
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+from depthgate.arrays import Arrays
+from depthgate.enrolment import FaceCheck, Resemblance, check_face, fused, is_stray
 from depthgate.errors import EnrolmentError
 from depthgate.frame import Frame
 from depthgate.recogniser import Recogniser
-from depthgate_daemon.gallery.people import Details, Person, comparable_name, new_person
+from depthgate.template_index import TemplateIndex
+from depthgate_daemon.gallery.people import Details, Person, new_person
 from depthgate_daemon.gallery.store import ChangedMeanwhile, Store
 from depthgate_daemon.wire.arrays import pack_arrays
 
 MAX_SCANS = 1000
-DUPLICATE_CHECK_SCANS = 4
+MOST_NAMED = 3
+
+CurrentGallery = Callable[[], tuple[TemplateIndex, int]]
+"""Gives everyone's templates, brought up to date, and the gallery's change number that they are of."""
+
+
+@dataclass(frozen=True)
+class EnrolmentRequest:
+    name: str
+    details: Details = field(default_factory=Details)
+    replace: bool = False
+    """Discard the scans that the name has."""
+    allow_duplicate: bool = False
+    same_person: bool = False
+    """The operator vouches that this is the person already under the name, so the face need not be verified."""
+
+
+class Enrolled(NamedTuple):
+    person: Person
+    warning: str | None = None
+    """What was done otherwise than the operator may expect."""
+
+
+class DuplicateFace(EnrolmentError):
+    """The face resembles people who are enrolled under other names."""
+
+    ids: tuple[str, ...] = ()
+
+
+class _Scan(NamedTuple):
+    number: int
+    crop: Frame
+    evidence: Arrays
 
 
 def enrol(
-    store: Store,
-    recogniser: Recogniser,
-    name: str,
-    frames: Iterable[Frame],
-    details: Details,
-    *,
-    replace: bool = False,
-    allow_duplicate: bool = False,
-) -> Person:
-    """Store a person. Scans of someone already enrolled are added to theirs, unless `replace` is set.
-
-    The face must not be that of anyone else whom the recogniser knows.
-    """
+    store: Store, recogniser: Recogniser, current: CurrentGallery, request: EnrolmentRequest, frames: Iterable[Frame]
+) -> Enrolled:
+    """Store a person. The write holds only if the gallery is still the one that the face was compared with."""
     digests: list[bytes] = []
-    enrolment = recogniser.prepare(_noting_digests(frames, digests))
-    offered = dict(zip(digests, enrolment.crops, strict=True))
-    if not allow_duplicate:
-        _refuse_duplicate(store, recogniser, name, enrolment.crops)
+    prepared = recogniser.prepare(_noting_digests(frames, digests))
+    scans = zip(digests, prepared.crops, prepared.evidence, strict=True)
+    offered = {digest: _Scan(number, crop, evidence) for number, (digest, crop, evidence) in enumerate(scans, 1)}
     while True:
-        known = store.find(name)
-        crops, template = offered, enrolment.template
-        if known is not None and not replace:
-            stored = store.crops(known)
-            added = {digest: crop for digest, crop in offered.items() if digest not in stored}
-            if not added:
-                return store.amend(known.id, details)
-            crops = stored | added
-            _check_count(len(crops))
-            try:
-                template = recogniser.prepare([*_usable(recogniser, stored.values()), *added.values()]).template
-            except EnrolmentError:
-                raise EnrolmentError(
-                    "these scans do not fit those already enrolled under this name; "
-                    "choose another name, or use --replace to discard the earlier scans"
-                ) from None
         with suppress(ChangedMeanwhile):
-            person = details.applied(known or new_person(name))
-            return store.save(person, crops, recogniser.method, pack_arrays(template))
+            return _Attempt(store, recogniser, current, request).run(offered)
 
 
-def _refuse_duplicate(store: Store, recogniser: Recogniser, name: str, crops: list[Frame]) -> None:
-    result = recogniser.identify(*crops[:: math.ceil(len(crops) / DUPLICATE_CHECK_SCANS)])
-    for other in store.people([result.person]) if result.person else ():
-        if comparable_name(other.name) != comparable_name(name):
+class _Attempt:
+    def __init__(
+        self, store: Store, recogniser: Recogniser, current: CurrentGallery, request: EnrolmentRequest
+    ) -> None:
+        self._store, self._recogniser, self._current, self._request = store, recogniser, current, request
+        self._checked: int | None = None
+
+    def run(self, offered: dict[bytes, _Scan]) -> Enrolled:
+        if (known := self._store.find(self._request.name)) is None:
+            if not self._request.allow_duplicate:
+                self._check(offered, None)
+            return Enrolled(self._save(new_person(self._request.name), offered, "enrolled"))
+        return self._replace(known, offered) if self._request.replace else self._add(known, offered)
+
+    def _add(self, known: Person, offered: dict[bytes, _Scan]) -> Enrolled:
+        stored = self._store.crops(known)
+        if not (added := {digest: scan for digest, scan in offered.items() if digest not in stored}):
+            return Enrolled(self._store.amend(known.id, self._request.details))
+        _check_count(len(stored) + len(added))
+        verified, reason, warning = self._check(added, known).verified, "scans added", None
+        if self._request.same_person:
+            reason += "" if verified else ", on the operator's word"
+        elif verified:
+            added, warning = self._without_strays(added, known)
+        if not added or not (verified or self._request.same_person):
             raise EnrolmentError(
-                f"this face is already enrolled as {other.name}; "
-                "if they really are two people, allow the duplicate (--allow-duplicate)"
+                "these scans could not be verified as the person already enrolled under this name. Give anyone else "
+                "a name of their own. For the same person, try more scans that face the camera, or vouch for them "
+                "(--same-person)"
             )
+        earlier = usable_evidence(self._recogniser, stored.values()).values()
+        return Enrolled(self._save(known, added, reason, stored, earlier), warning)
+
+    def _replace(self, known: Person, offered: dict[bytes, _Scan]) -> Enrolled:
+        verified = self._check(offered, known).verified
+        if self._request.same_person:
+            return Enrolled(
+                self._save(known, offered, "scans replaced" + ("" if verified else ", on the operator's word"))
+            )
+        kept, warning = self._without_strays(offered, known) if verified else ({}, None)
+        if kept:
+            return Enrolled(self._save(known, kept, "scans replaced"), warning)
+        # What one person was granted does not pass to another. An expiry only restricts, so it stays.
+        newcomer = replace(new_person(known.name), id=known.id, change=known.change, expires=known.expires)
+        person = self._save(newcomer, offered, "scans replaced by a face that was not verified as theirs")
+        return Enrolled(
+            person,
+            "the face was not verified as the earlier one, so the earlier card and consent were not carried over",
+        )
+
+    def _check(self, scans: dict[bytes, _Scan], known: Person | None) -> FaceCheck:
+        self._gallery, self._checked = self._current()
+        evidence = self._fused(scan.evidence for scan in scans.values())
+        check = check_face(evidence, self._gallery, None if known is None else known.id)
+        # A twin who was allowed once is no duplicate of their sibling at each later enrolment.
+        rivals = [other for other in check.duplicates if not check.verified or other.surprise > check.surprise]
+        if rivals and not self._request.allow_duplicate:
+            raise self._duplicate(rivals[:MOST_NAMED])
+        return check
+
+    def _duplicate(self, rivals: list[Resemblance]) -> Exception:
+        ids = tuple(rival.person for rival in rivals)
+        names = {person.id: person.name for person in self._store.people(ids)}
+        if self._store.change() != self._checked:
+            return ChangedMeanwhile("the gallery changed during the search")
+        error = DuplicateFace(
+            f"this face seems to be already enrolled as {' or '.join(names.get(key, key) for key in ids)}; "
+            "if they really are two people, allow the duplicate (--allow-duplicate)"
+        )
+        error.ids = ids
+        return error
+
+    def _without_strays(self, scans: dict[bytes, _Scan], known: Person) -> tuple[dict[bytes, _Scan], str | None]:
+        """A set can be verified as a whole with someone else's scan in it."""
+        kept = {key: scan for key, scan in scans.items() if not is_stray(scan.evidence, self._gallery, known.id)}
+        strays = ", ".join(str(scan.number) for key, scan in scans.items() if key not in kept)
+        return kept, f"left out as too unlike the stored person: scan {strays}" if strays else None
+
+    def _fused(self, scans: Iterable[Arrays]) -> Arrays:
+        if (evidence := fused(self._recogniser.method.matcher, list(scans))) is None:
+            raise EnrolmentError("these scans and those already enrolled under this name are not all of one person")
+        return evidence
+
+    def _save(
+        self,
+        person: Person,
+        scans: dict[bytes, _Scan],
+        reason: str,
+        stored: dict[bytes, Frame] | None = None,
+        earlier: Iterable[Arrays] = (),
+    ) -> Person:
+        method = self._recogniser.method
+        template = method.matcher.enrol(self._fused([*earlier, *(scan.evidence for scan in scans.values())]))
+        crops = (stored or {}) | {digest: scan.crop for digest, scan in scans.items()}
+        person = self._request.details.applied(person)
+        return self._store.save(person, crops, method, pack_arrays(template), reason, self._checked)
 
 
 def rebuild(store: Store, recogniser: Recogniser, person: Person) -> bytes:
     """The person's packed template for this method and model, from the stored crops that it can use."""
-    crops = list(store.crops(person).values())
-    try:
-        enrolment = recogniser.prepare(crops)
-    except EnrolmentError:
-        enrolment = recogniser.prepare(_usable(recogniser, crops))
-    return pack_arrays(enrolment.template)
-
-
-def _usable(recogniser: Recogniser, crops: Iterable[Frame]) -> list[Frame]:
-    """One method may fail on a crop that another took."""
-    usable = []
-    for crop in crops:
-        with suppress(EnrolmentError):
-            recogniser.prepare([crop])
-            usable.append(crop)
-    if not usable:
+    matcher = recogniser.method.matcher
+    if not (scans := list(usable_evidence(recogniser, store.crops(person).values()).values())):
         raise EnrolmentError(f"method {recogniser.method.name} can use none of the stored scans")
+    if (evidence := fused(matcher, scans)) is None:
+        raise EnrolmentError("the stored scans are not all of one person")
+    return pack_arrays(matcher.enrol(evidence))
+
+
+def usable_evidence(recogniser: Recogniser, crops: Iterable[Frame]) -> dict[int, Arrays]:
+    """By the scan's number, from 1. One method may fail on a crop that another took."""
+    usable = {}
+    for number, crop in enumerate(crops, 1):
+        with suppress(EnrolmentError):
+            (usable[number],) = recogniser.prepare([crop]).evidence
     return usable
 
 

@@ -3,16 +3,16 @@
 import csv
 import io
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import time
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, func, or_, select
 
-from depthgate_daemon.gallery.journal import PEOPLE_FIELDS, milliseconds
-from depthgate_daemon.gallery.people import Person, fitting, parse_time, tidy_name
+from depthgate_daemon.gallery.journal import ROLES, milliseconds
+from depthgate_daemon.gallery.people import Person, fitting, holds, parse_time, tidy_name
 from depthgate_daemon.gallery.schema import events
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.records import Record, is_stale
@@ -21,7 +21,7 @@ PAGE = 1000
 MOST_IDS_IN_SQL = 1000
 CSV_COLUMNS = (
     "seq", "time", "type", "source", "outcome", "person", "credential", "claimed", "erased", "reason", "hint",
-    "follower", "repeat", "id",
+    "follower", "repeat", "id", "former_name",
 )  # fmt: skip
 
 
@@ -36,6 +36,13 @@ class Query:
     outcome: str | None = None
     since: str | None = None
     until: str | None = None
+
+
+class _Sought(NamedTuple):
+    id: set[str]
+    """People whose present name fits: all their entries do."""
+    change: set[int]
+    """States of others, in which the card or the name fitted: only the entries of that time do."""
 
 
 def newest(store: Store) -> int:
@@ -56,30 +63,37 @@ def read_all(store: Store, query: Query, people: Iterable[Person] | None = None)
         query = replace(query, after=page[-1]["seq"])
 
 
-def _sought(store: Store, query: Query, people: Iterable[Person] | None) -> Collection[str] | None:
+def _sought(store: Store, query: Query, people: Iterable[Person] | None) -> _Sought | None:
     if not (query.search and query.search.strip()):
         return None
-    return {person.id for person in fitting(store.people() if people is None else people, query.search)}
+    present = fitting(store.people() if people is None else people, query.search)
+    states = [*present, *fitting(store.former(), query.search)]
+    ids = {person.id for person in present if holds(person.name, query.search)}
+    return _Sought(ids, {person.change for person in states if person.id not in ids})
 
 
-def _page(store: Store, query: Query, limit: int, sought: Collection[str] | None) -> list[Record]:
+def _page(store: Store, query: Query, limit: int, sought: _Sought | None) -> list[Record]:
     order = events.c.seq.desc() if query.after is None else events.c.seq
     wanted = select(events).where(*_conditions(query)).order_by(order)
     with store.database.transaction() as connection:
         if sought is not None:
             wanted = wanted.where(_searching(connection, wanted, tidy_name(query.search or ""), sought, limit))
         rows = connection.execute(wanted.limit(limit)).mappings().all()
-    ids = {row[column] for row in rows for column in PEOPLE_FIELDS.values()} - {None}
+    ids = {row[f"{role}_id"] for row in rows for role in ROLES} - {None}
     known = {person.id: person for person in store.people(ids)} if ids else {}
+    states = {(person.id, person.change): person for person in (*known.values(), *(store.former(ids) if ids else ()))}
     records = []
     for row in rows:
         record = {"seq": row["seq"], **json.loads(row["body"]), "erased": False}
-        for field in PEOPLE_FIELDS.keys() & record.keys():
-            person = known.get(row[PEOPLE_FIELDS[field]])
-            record["erased"] |= bool(record[field]) and person is None
-            record[field] = person and person.name
-            if field == "person":
-                record["credential"] = person and person.credential
+        for role in record.keys() & ROLES:
+            person = known.get(row[f"{role}_id"])
+            record["erased"] |= bool(record[role]) and person is None
+            record[role] = person and person.name
+        if "person" in record:
+            then = states.get((row["person_id"], row["person_change"]))
+            record["credential"] = then and then.credential
+            if then is not None and then.name != record["person"]:
+                record["former_name"] = then.name
         records.append(record | ({"stale": is_stale(record)} if "expires" in record else {}))
     return records
 
@@ -116,13 +130,15 @@ def _conditions(query: Query) -> Iterator[ColumnElement[bool]]:
 
 
 def _searching(
-    connection: Connection, wanted: Select[Any], text: str, sought: Collection[str], limit: int
+    connection: Connection, wanted: Select[Any], text: str, sought: _Sought, limit: int
 ) -> ColumnElement[bool]:
     """More ids than a statement can hold are looked for here, entry by entry."""
     sensor = events.c.source.icontains(text, autoescape=True)
-    if len(sought) <= MOST_IDS_IN_SQL:
-        return or_(sensor, *(column.in_(sought) for column in PEOPLE_FIELDS.values()))
-    brief = wanted.with_only_columns(events.c.seq, sensor, *PEOPLE_FIELDS.values()).execution_options(yield_per=PAGE)
+    columns = {events.c[f"{role}_{kind}"]: values for role in ROLES for kind, values in sought._asdict().items()}
+    if len(sought.id) + len(sought.change) <= MOST_IDS_IN_SQL:
+        return or_(sensor, *(column.in_(values) for column, values in columns.items()))
+    brief = wanted.with_only_columns(events.c.seq, sensor, *columns).execution_options(yield_per=PAGE)
+    either = {*sought.id, *sought.change}
     with connection.execute(brief) as rows:
-        found = (seq for seq, at_sensor, person, claimed in rows if at_sensor or person in sought or claimed in sought)
+        found = (seq for seq, at_sensor, *references in rows if at_sensor or not either.isdisjoint(references))
         return events.c.seq.in_(list(islice(found, limit)))

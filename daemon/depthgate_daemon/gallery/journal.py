@@ -2,50 +2,68 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
-from depthgate_daemon.gallery.schema import events, people
-from depthgate_daemon.records import Record
+from depthgate_daemon.gallery.retention import advance_log_clock
+from depthgate_daemon.gallery.schema import events, former_details, people
 
-PEOPLE_FIELDS = {"person": events.c.person_id, "claimed": events.c.claimed_id}
-NOT_KEPT = ("candidates", "credential", *PEOPLE_FIELDS)
-_APPEND = insert(events).values(
-    {
-        column: select(people.c.id).where(people.c.id == bindparam(field)).scalar_subquery()
-        for field, column in PEOPLE_FIELDS.items()  # whoever was erased while this waited stays erased
+ROLES = ("person", "claimed")
+"""The fields of a record that name someone. Each has the columns ROLE_id and ROLE_change."""
+NOT_KEPT = ("candidates", "credential", *ROLES)
+
+
+def _references(role: str) -> dict[str, ColumnElement[Any]]:
+    """An entry may have waited to be written. Whoever was erased meanwhile stays so, and a change does not count."""
+    replaced_meanwhile = select(func.min(former_details.c.change)).where(
+        former_details.c.person_id == bindparam(role),
+        former_details.c.until_ms > bindparam("made_ms"),
+        former_details.c.until_ms <= bindparam("written_ms"),
+    )
+    present = select(people).where(people.c.id == bindparam(role))
+    change = present.with_only_columns(people.c.change).scalar_subquery()
+    return {
+        f"{role}_id": present.with_only_columns(people.c.id).scalar_subquery(),
+        f"{role}_change": func.coalesce(replaced_meanwhile.scalar_subquery(), change),
     }
-)
 
 
-def append(connection: Connection, records: Iterable[Record]) -> None:
+_APPEND = insert(events).values({column: value for role in ROLES for column, value in _references(role).items()})
+
+
+def append(connection: Connection, records: Iterable[Mapping[str, Any]]) -> None:
     """In a write transaction. Numbers follow the clock, so that they still rise after a backup is restored."""
-    seq = max(connection.scalar(select(func.max(events.c.seq))) or 0, time.time_ns() // 1_000_000)
-    rows = []
-    for number, record in enumerate(records, seq + 1):
+    now_ms, rows = time.time_ns() // 1_000_000, []
+    for seq, record in enumerate(records, max(connection.scalar(select(func.max(events.c.seq))) or 0, now_ms) + 1):
         body = {key: value for key, value in record.items() if key not in NOT_KEPT}
-        body |= {field: bool(record[field]) for field in PEOPLE_FIELDS if field in record}
-        searched = {field: record.get(field) for field in ("source", "outcome", *PEOPLE_FIELDS)}
+        body |= {role: bool(record[role]) for role in ROLES if role in record}
+        searched = {field: record.get(field) for field in ("source", "outcome", *ROLES)}
         time_ms = milliseconds(datetime.fromisoformat(record["time"]))
-        rows.append({"seq": number, "time_ms": time_ms, "kind": record["type"], "body": json.dumps(body), **searched})
+        times = {"time_ms": time_ms, "made_ms": time_ms, "written_ms": now_ms}
+        rows.append({"seq": seq, "kind": record["type"], "body": json.dumps(body), **times, **searched})
     if rows:
         connection.execute(_APPEND, rows)
 
 
-def note_change(connection: Connection, kind: str, person_id: str | None, reason: str) -> None:
+def note_changes(connection: Connection, kind: str, person_ids: Iterable[str | None], reason: str) -> None:
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
-    append(connection, [{"type": kind, "time": now, "person": person_id, "reason": reason}])
+    append(connection, ({"type": kind, "time": now, "person": person, "reason": reason} for person in person_ids))
 
 
 def forget(connection: Connection, person_id: str) -> None:
-    for column in PEOPLE_FIELDS.values():
-        connection.execute(update(events).where(column == person_id).values({column: None}))
+    for role in ROLES:
+        theirs = update(events).where(events.c[f"{role}_id"] == person_id)
+        connection.execute(theirs.values({f"{role}_id": None, f"{role}_change": None}))
 
 
 def prune(connection: Connection, before: datetime) -> None:
-    connection.execute(delete(events).where(events.c.time_ms < milliseconds(before)))
+    """`before` is by the wall clock. While the log's own clock is behind that, entries are kept so much longer."""
+    before_ms = milliseconds(before) - advance_log_clock(connection)
+    connection.execute(delete(events).where(events.c.time_ms < before_ms))
+    connection.execute(delete(former_details).where(former_details.c.until_ms < before_ms))
 
 
 def milliseconds(moment: datetime) -> int:

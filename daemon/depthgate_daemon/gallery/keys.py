@@ -32,6 +32,13 @@ class Key:
         except (InvalidTag, ValueError):
             raise GalleryError(f"the stored {place} is damaged") from None
 
+    def opens(self, sealed: bytes, place: str) -> bool:
+        try:
+            self.open(sealed, place)
+        except GalleryError:
+            return False
+        return True
+
 
 def read_master_keys(path: Path) -> list[Key]:
     """Oldest first. Rotation adds a line to the file, so that a crash at any point leaves the key in use there."""

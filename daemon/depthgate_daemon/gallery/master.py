@@ -7,11 +7,9 @@ from sqlalchemy import Connection, select, update
 
 from depthgate_daemon.config.location import Location
 from depthgate_daemon.errors import GalleryError
-from depthgate_daemon.gallery.database import Database
+from depthgate_daemon.gallery.creation import open_database
 from depthgate_daemon.gallery.keys import Key, read_master_keys, write_master_keys
-from depthgate_daemon.gallery.schema import people, state
-
-TAG_KEY_PLACE = "tag key"
+from depthgate_daemon.gallery.schema import TAG_KEY_PLACE, people, state
 
 
 def key_place(person_id: str) -> str:
@@ -43,6 +41,12 @@ class Master:
                 raise GalleryError(f"{self._location.key_file} is not the master key of the gallery {self._location}")
             known = self._known = (sealed, *found)
         return known[1]
+
+    def check_file(self) -> None:
+        """That the key file still holds the key in use, without which nothing opens the gallery again."""
+        assert self._known is not None
+        if self._search(self._known[0], TAG_KEY_PLACE) is None:
+            raise GalleryError(f"{self._location.key_file} no longer holds the master key of the gallery")
 
     def open(self, sealed: bytes, place: str) -> bytes:
         assert self._known is not None
@@ -92,7 +96,7 @@ def forget_master_keys(location: Location) -> int:
 
 @contextmanager
 def _locked(location: Location) -> Iterator[tuple[Connection, Master]]:
-    with closing(Database.existing(location)) as database, database.transaction(write=True) as connection:
+    with closing(open_database(location)) as database, database.transaction(write=True) as connection:
         master = Master(location)
         master.current(connection)
         yield connection, master

@@ -2,7 +2,8 @@
 
 from sqlalchemy import BigInteger, Column, ForeignKey, Integer, LargeBinary, MetaData, String, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
+TAG_KEY_PLACE = "tag key"
 
 metadata = MetaData()
 
@@ -13,7 +14,12 @@ state = Table(
     Column("tag_key", LargeBinary, nullable=False),  # under the master key, which opening it therefore checks
     Column("change", BigInteger, nullable=False),  # rises with each change to people, which queues the writers
     Column("checksum", BigInteger, nullable=False),  # the sum of everyone's `change`
+    Column("erasures_since", BigInteger, nullable=False, server_default="0"),  # erasures up to it left no tombstone
+    Column("log_clock_ms", BigInteger),  # the time by which log entries age
+    Column("pruned_ms", BigInteger),  # the wall clock when that last advanced
 )
+
+erasures = Table("erasures", metadata, Column("digest", LargeBinary, primary_key=True))  # SHA-256 of an erased id
 
 people = Table(
     "people",
@@ -25,6 +31,15 @@ people = Table(
     Column("details", LargeBinary, nullable=False),  # this and all below: under the person's key
     Column("change", BigInteger, nullable=False, index=True),
     Column("outline", LargeBinary),  # of the last template made; here, so that reading everyone's takes no join
+)
+
+former_details = Table(  # each earlier state of a person, for as long as the log may refer to it
+    "former_details",
+    metadata,
+    Column("person_id", ForeignKey("people.id", ondelete="CASCADE"), primary_key=True),
+    Column("change", BigInteger, primary_key=True),
+    Column("until_ms", BigInteger, nullable=False),
+    Column("details", LargeBinary, nullable=False),
 )
 
 scans = Table(
@@ -41,7 +56,8 @@ templates = Table(
     Column("person_id", ForeignKey("people.id", ondelete="CASCADE"), primary_key=True),
     Column("method", String, primary_key=True),
     Column("version", String, nullable=False),
-    Column("template", LargeBinary, nullable=False),
+    Column("template", LargeBinary, nullable=False),  # empty after a failure
+    Column("failure", LargeBinary),  # why this version could make none from the stored scans
 )
 
 events = Table(
@@ -55,4 +71,6 @@ events = Table(
     Column("person_id", String(32), index=True),  # this and the next are emptied when the person is erased
     Column("claimed_id", String(32), index=True),
     Column("body", Text, nullable=False),  # JSON, with nothing that tells who it was
+    Column("person_change", BigInteger),  # this and the next: which state of the person was true then
+    Column("claimed_change", BigInteger),
 )

@@ -10,12 +10,12 @@ import msgpack
 from sqlalchemy import Table
 
 from depthgate.frame import Frame
-from depthgate.stages import Method
+from depthgate.stages import Method, Outlining
 from depthgate_daemon.errors import GalleryError
 from depthgate_daemon.gallery.keys import Key
 from depthgate_daemon.gallery.master import Master, key_place
 from depthgate_daemon.gallery.people import Person, comparable_name
-from depthgate_daemon.gallery.schema import people, scans, templates
+from depthgate_daemon.gallery.schema import former_details, people, scans, templates
 from depthgate_daemon.wire.arrays import pack_arrays, unpack_arrays
 
 Values = dict[str, Any]
@@ -29,7 +29,12 @@ class Stored(NamedTuple):
     template: bytes | None = None
     """Packed. None if there is no sound one for this version of the method."""
     outline: bytes | None = None
-    """Those arrays of the template that the matcher's `searched` names, packed."""
+    """Those arrays of the template that a search reads for everyone, packed."""
+
+
+class FormerDetails(NamedTuple):
+    person: Person
+    until_ms: int
 
 
 class Seals:
@@ -45,35 +50,47 @@ class Seals:
         return Key(self._master.open(sealed, key_place(person_id)))
 
     def rows(
-        self, master_key: Key, person: Person, crops: list[bytes], method: Method, template: bytes
+        self,
+        master_key: Key,
+        person: Person,
+        crops: list[bytes],
+        method: Method,
+        template: bytes,
+        former: Collection[FormerDetails] = (),
     ) -> dict[Table, list[Values]]:
         key = Key()  # a new key each time, which makes replaced scans unreadable too
         own = {"id": person.id, "key": master_key.seal(key.secret, key_place(person.id))}
-        sealed = (key.seal(crop, f"scan of {person.id}") for crop in crops)
+        sealed = (key.seal(crop, scan_place(person.id)) for crop in crops)
         return {
             people: [own | self.details(person, key) | {"outline": sealed_outline(person.id, key, method, template)}],
+            **({former_details: [former_row(each, key) for each in former]} if former else {}),
             scans: [{"person_id": person.id, "number": number, "crop": crop} for number, crop in enumerate(sealed)],
             templates: [template_row(person.id, key, method, template)],
         }
 
     def details(self, person: Person, key: Key) -> Values:
-        details = {field: value for field, value in vars(person).items() if field not in ("id", "change")}
         tags = {"name_tag": self.tag(person.name), "credential_tag": self.tag(person.credential)}
-        return tags | {"change": person.change, "details": key.seal(msgpack.packb(details), f"details of {person.id}")}
+        return tags | {"change": person.change, "details": key.seal(_packed(person), f"details of {person.id}")}
 
     def person(self, row: Any, key: Key | None = None) -> Person:
-        details = (key or self.key(row.id, row.key)).open(row.details, f"details of {row.id}")
-        return Person(id=row.id, change=row.change, **msgpack.unpackb(details))
+        return open_person(row, key or self.key(row.id, row.key))
+
+    def former(self, row: Any) -> FormerDetails:
+        details = self.key(row.id, row.key).open(row.details, f"details of {row.id} at {row.change}")
+        return FormerDetails(Person(id=row.id, change=row.change, **msgpack.unpackb(details)), row.until_ms)
+
+    def failure(self, row: Any) -> str:
+        return self.key(row.id, row.key).open(row.failure, f"failure of {row.id}").decode()
 
     def crop(self, row: Any) -> tuple[bytes, Frame]:
-        digest, crop = msgpack.unpackb(self.key(row.id, row.key).open(row.crop, f"scan of {row.id}"))
+        digest, crop = msgpack.unpackb(self.key(row.id, row.key).open(row.crop, scan_place(row.id)))
         return digest, Frame.from_arrays(unpack_arrays(zlib.decompress(crop)))
 
     def whole(self, row: Any, method: Method) -> Stored:
         person = template = None
         with suppress(GalleryError):
             person = self.person(row, key := self.key(row.id, row.key))
-            template = row.template and key.open(row.template, _place("template", row.id, method))
+            template = key.open(row.template or b"", _place("template", row.id, method))
         return Stored(row.id, row.change, person, template)
 
     def outlined(self, row: Any, method: Method) -> Stored | None:
@@ -86,8 +103,23 @@ class Seals:
         return Stored(person_id, change, None, None, opened)
 
 
+def open_person(row: Any, key: Key) -> Person:
+    return Person(id=row.id, change=row.change, **msgpack.unpackb(key.open(row.details, f"details of {row.id}")))
+
+
+def former_row(former: FormerDetails, key: Key) -> Values:
+    person = former.person
+    details = key.seal(_packed(person), f"details of {person.id} at {person.change}")
+    return {"person_id": person.id, "change": person.change, "until_ms": former.until_ms, "details": details}
+
+
+def scan_place(person_id: str) -> str:
+    return f"scan of {person_id}"
+
+
 def searched(method: Method) -> Collection[str]:
-    return getattr(method.matcher, "searched", ())
+    """The arrays of an outline. None at all, unless the matcher can say whose other arrays it needs."""
+    return method.searched if isinstance(method.matcher, Outlining) else ()
 
 
 def pack_crops(crops: Mapping[bytes, Frame]) -> list[bytes]:
@@ -99,11 +131,26 @@ def template_row(person_id: str, key: Key, method: Method, template: bytes) -> V
     return {"person_id": person_id, "method": method.name, "version": method.version, "template": sealed}
 
 
+def failure_row(person_id: str, key: Key, method: Method, why: str) -> Values:
+    failure = key.seal(why.encode(errors="replace"), f"failure of {person_id}")
+    return {
+        "person_id": person_id,
+        "method": method.name,
+        "version": method.version,
+        "template": b"",
+        "failure": failure,
+    }
+
+
 def sealed_outline(person_id: str, key: Key, method: Method, template: bytes) -> bytes | None:
     if not (names := searched(method)):
         return None
     arrays = unpack_arrays(template)
     return key.seal(pack_arrays({name: arrays[name] for name in names}), _place("outline", person_id, method))
+
+
+def _packed(person: Person) -> bytes:
+    return msgpack.packb({field: value for field, value in vars(person).items() if field not in ("id", "change")})
 
 
 def _place(kind: str, person_id: str, method: Method) -> str:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -12,13 +13,24 @@ from depthgate.frame import Frame
 from depthgate.stages import Method
 from depthgate_daemon.config.location import Location
 from depthgate_daemon.errors import Conflict, GalleryError, NotFound
-from depthgate_daemon.gallery import journal, schema
-from depthgate_daemon.gallery.database import Database, upgrade
-from depthgate_daemon.gallery.keys import Key, ensure_master_key, read_master_key
-from depthgate_daemon.gallery.master import TAG_KEY_PLACE, Master
-from depthgate_daemon.gallery.people import Details, Person, name_order, tidy_credential
-from depthgate_daemon.gallery.schema import people, scans, state, templates
-from depthgate_daemon.gallery.sealing import Seals, Stored, pack_crops, sealed_outline, searched, template_row
+from depthgate_daemon.gallery import journal
+from depthgate_daemon.gallery.creation import open_database
+from depthgate_daemon.gallery.erasures import erase
+from depthgate_daemon.gallery.keys import Key
+from depthgate_daemon.gallery.master import Master
+from depthgate_daemon.gallery.people import Details, Person, changed_details, name_order, tidy_credential
+from depthgate_daemon.gallery.schema import former_details, people, scans, state, templates
+from depthgate_daemon.gallery.sealing import (
+    FormerDetails,
+    Seals,
+    Stored,
+    failure_row,
+    former_row,
+    pack_crops,
+    sealed_outline,
+    searched,
+    template_row,
+)
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +40,7 @@ _STATE = select(state.c.tag_key, state.c.change, state.c.checksum)
 
 
 class ChangedMeanwhile(GalleryError):
-    """Another process changed this person between our reading and our writing."""
+    """Another process changed the gallery between our reading and our writing."""
 
 
 class Page(NamedTuple):
@@ -44,12 +56,7 @@ class Store:
 
     def __init__(self, location: Location) -> None:
         self.location = location
-        self.database = Database(location)
-        with self.database.transaction() as connection:
-            current = self.database.revision(connection) == schema.REVISION
-        if not current:
-            with self.database.transaction(write=True) as connection:
-                self._set_up(connection)
+        self.database = open_database(location, create=True)
         self._master = Master(location)
         self._seals = Seals(self._master)
         self.change()
@@ -118,25 +125,67 @@ class Store:
                 rows = connection.execute(_whole(method).where(people.c.id.in_(lacking))).all() if lacking else []
         return Page(stored + [self._seals.whole(row, method) for row in rows], more_after, change, checksum)
 
-    def stored(self, person_id: str, method: Method) -> Stored | None:
+    def stored(self, ids: Collection[str], method: Method) -> list[Stored]:
         with self.database.transaction() as connection:
-            row = connection.execute(_whole(method).where(people.c.id == person_id)).first()
-        return None if row is None else self._seals.whole(row, method)
+            rows = connection.execute(_whole(method).where(people.c.id.in_(ids))).all()
+        return [self._seals.whole(row, method) for row in rows]
 
-    def save(self, person: Person, crops: Mapping[bytes, Frame], method: Method, template: bytes) -> Person:
-        """Add a new person, or give a known one these crops in place of their own. Once this returns, it is on disk."""
+    def former(self, ids: Collection[str] | None = None) -> list[Person]:
+        """People as they were before each change that the event log still covers."""
+        with self.database.transaction() as connection:
+            self._master.current(connection)
+            return [former.person for former in self._former(connection, ids)]
+
+    def failures(self, method_name: str, ids: Collection[str] | None = None) -> dict[str, str]:
+        """By id, why the method's last try at a person's template failed."""
+        query = select(people.c.id, people.c.key, templates.c.failure).join(templates)
+        query = query.where(templates.c.method == method_name, templates.c.failure.is_not(None))
+        with self.database.transaction() as connection:
+            self._master.current(connection)
+            rows = connection.execute(query if ids is None else query.where(people.c.id.in_(ids))).all()
+        failures = dict.fromkeys((row.id for row in rows), "what is stored about them is damaged")
+        for row in rows:
+            with suppress(GalleryError):
+                failures[row.id] = self._seals.failure(row)
+        return failures
+
+    def check_key_file(self) -> None:
+        if self.location.exists():
+            self.change()  # takes up a rotation first
+            self._master.check_file()
+
+    def save(
+        self,
+        person: Person,
+        crops: Mapping[bytes, Frame],
+        method: Method,
+        template: bytes,
+        reason: str,
+        checked: int | None = None,
+    ) -> Person:
+        """Add a new person, or give a known one these crops in place of their own. Once this returns, it is on disk.
+
+        `checked` is the change number of the gallery with which the face was compared. If anyone has been enrolled or
+        changed since, that comparison no longer holds, and nothing is stored.
+        """
         packed = pack_crops(crops)
         with self.database.transaction(write=True) as connection:
             master_key = self._master.current(connection)
-            stored = connection.scalar(select(people.c.change).where(people.c.name_tag == self._seals.tag(person.name)))
-            if (stored or 0) != person.change:
-                raise ChangedMeanwhile("another process changed this person at the same moment; try again")
+            row = connection.execute(select(people).where(people.c.name_tag == self._seals.tag(person.name))).first()
+            if (row.change if row else 0) != person.change or checked not in (None, self._state(connection)[0]):
+                raise ChangedMeanwhile("another process changed the gallery at the same moment; try again")
             self._refuse_taken(connection, person)
+            former = []
+            if row is not None:
+                before = self._seals.person(row)
+                former = [*self._former(connection, [row.id]), FormerDetails(before, _now_ms())]
+                if changed := changed_details(before, person):
+                    reason += f"; changed: {', '.join(changed)}"
             person = replace(person, scans=len(crops), change=_next_change(connection, person.change))
             connection.execute(delete(people).where(people.c.id == person.id))
-            for table, rows in self._seals.rows(master_key, person, packed, method, template).items():
+            for table, rows in self._seals.rows(master_key, person, packed, method, template, former).items():
                 connection.execute(insert(table), rows)
-            journal.note_change(connection, "enrolment", person.id, "scans changed" if stored else "enrolled")
+            journal.note_changes(connection, "enrolment", [person.id], reason)
         return person
 
     def amend(self, name: str, details: Details) -> Person:
@@ -145,34 +194,45 @@ class Store:
             row = self._row(connection, name)
             before = self._seals.person(row, key := self._seals.key(row.id, row.key))
             person = details.applied(before)
-            if not (changed := [field for field in vars(details) if vars(person)[field] != vars(before)[field]]):
+            if not (changed := changed_details(before, person)):
                 return person
             self._refuse_taken(connection, person)
             person = replace(person, change=_next_change(connection, row.change))
             connection.execute(update(people).where(people.c.id == row.id), self._seals.details(person, key))
-            journal.note_change(connection, "amendment", person.id, f"changed: {', '.join(changed)}")
+            connection.execute(insert(former_details), former_row(FormerDetails(before, _now_ms()), key))
+            journal.note_changes(connection, "amendment", [person.id], f"changed: {', '.join(changed)}")
         return person
 
     def save_template(self, person: Person, method: Method, template: bytes) -> None:
         """Keep a rebuilt template, unless the person has changed or gone since their crops were read."""
-        unchanged = select(people).where(people.c.id == person.id, people.c.change == person.change)
         with self.database.transaction(write=True) as connection:
-            if (row := connection.execute(unchanged.with_for_update()).first()) is None:
-                return
-            key = self._seals.key(row.id, row.key)
-            connection.execute(delete(templates).filter_by(person_id=row.id, method=method.name))
-            connection.execute(insert(templates), template_row(row.id, key, method, template))
-            if (outline := sealed_outline(row.id, key, method, template)) is not None:
-                connection.execute(update(people).filter_by(id=row.id), {"outline": outline})
+            if (key := self._drop_template(connection, person, method)) is not None:
+                connection.execute(insert(templates), template_row(person.id, key, method, template))
+                if (outline := sealed_outline(person.id, key, method, template)) is not None:
+                    connection.execute(update(people).filter_by(id=person.id), {"outline": outline})
+
+    def save_failure(self, person: Person, method: Method, why: str) -> None:
+        """Keep why no template could be rebuilt, for commands that load no method."""
+        with self.database.transaction(write=True) as connection:
+            if (key := self._drop_template(connection, person, method)) is not None:
+                connection.execute(insert(templates), failure_row(person.id, key, method, why))
+                connection.execute(update(people).filter_by(id=person.id), {"outline": None})
 
     def remove(self, name: str) -> None:
         """Erase a person, given by name or id: their key, details, scans and templates, and their id in the log."""
         with self.database.transaction(write=True) as connection:
-            person_id = (row := self._row(connection, name)).id
+            row = self._row(connection, name)
             _next_change(connection, row.change, removal=True)
-            connection.execute(delete(people).where(people.c.id == person_id))
-            journal.forget(connection, person_id)
-            journal.note_change(connection, "removal", person_id, "erased")
+            erase(connection, row.id)
+            journal.note_changes(connection, "removal", [row.id], "erased")
+
+    def _drop_template(self, connection: Connection, person: Person, method: Method) -> Key | None:
+        """It gives the person's key, or None if they have changed or gone."""
+        unchanged = select(people.c.key).where(people.c.id == person.id, people.c.change == person.change)
+        if (sealed := connection.scalar(unchanged)) is None:
+            return None
+        connection.execute(delete(templates).filter_by(person_id=person.id, method=method.name))
+        return self._seals.key(person.id, sealed)
 
     def _state(self, connection: Connection) -> tuple[int, int]:
         tag_key, change, checksum = connection.execute(_STATE).one()
@@ -192,13 +252,13 @@ class Store:
             if holder not in (None, person.id):
                 raise Conflict(f"someone else has the {field} {value!r}")
 
-    def _set_up(self, connection: Connection) -> None:
-        new = self.database.revision(connection) is None  # asked again: another process may have been first
-        upgrade(connection)
-        if new:
-            ensure_master_key(self.location.key_file)
-            sealed = read_master_key(self.location.key_file).seal(Key().secret, TAG_KEY_PLACE)
-            connection.execute(insert(state).values(id=1, tag_key=sealed, change=0, checksum=0))
+    def _former(self, connection: Connection, ids: Collection[str] | None) -> Iterator[FormerDetails]:
+        query = select(people.c.id, people.c.key, *former_details.c["change", "until_ms", "details"]).join(
+            former_details
+        )
+        for row in connection.execute(query if ids is None else query.where(people.c.id.in_(ids))).all():
+            with suppress(GalleryError):
+                yield self._seals.former(row)
 
     def _readable(self, rows: Collection[Any]) -> Iterator[Person]:
         for row in rows:
@@ -210,11 +270,15 @@ class Store:
 
 def _next_change(connection: Connection, replaced: int, *, removal: bool = False) -> int:
     """The clock in milliseconds, unless that is no advance: a restored backup must not use old numbers again."""
-    now_ms = time.time_ns() // 1_000_000
+    now_ms = _now_ms()
     change = case((state.c.change < now_ms, now_ms), else_=state.c.change + 1)
     checksum = state.c.checksum - replaced + (0 if removal else change)
     connection.execute(update(state).values(change=change, checksum=checksum))
     return connection.scalars(select(state.c.change)).one()
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def _whole(method: Method) -> Select[Any]:

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from depthgate.recogniser import Recogniser
@@ -43,7 +44,7 @@ class GallerySync:
     """Once it knows `whole` people, it gives outlines of the others, where the method has them."""
 
     def __init__(self, store: Store, recogniser: Recogniser, whole: float = float("inf")) -> None:
-        self._store, self._recogniser, self._whole = store, recogniser, whole
+        self.store, self.recogniser, self._whole = store, recogniser, whole
         self._versions: dict[str, int] = {}
         self._checksum = 0
         self._stale: dict[str, Person] = {}
@@ -56,38 +57,40 @@ class GallerySync:
         """What has changed since the last call. Rebuilding can take long, so it looks again after each template."""
         yield from self._catch_up()
         if count := len(self._stale):
-            log.info("rebuilding %d templates for method %s from stored scans", count, self._recogniser.method.name)
+            log.info("rebuilding %d templates for method %s from stored scans", count, self.recogniser.method.name)
         while self._stale:
             person_id, person = self._stale.popitem()
             if (template := self._rebuild(person)) is not None:
                 yield Changes(templates={person_id: template})
             yield from self._catch_up()
 
-    def template(self, person_id: str) -> bytes:
-        """The whole of one that was given as an outline."""
-        stored = self._store.stored(person_id, self._recogniser.method)
-        if stored is None or stored.change != self._versions.get(person_id):
+    def templates(self, ids: Collection[str]) -> dict[str, bytes]:
+        """The whole of those that were given as outlines."""
+        found, templates = self.store.stored(ids, self.recogniser.method), {}
+        if {stored.id: stored.change for stored in found} != {key: self._versions.get(key) for key in ids}:
             raise ChangedMeanwhile("the gallery changed during the search; try again")
-        if stored.person is None or (template := stored.template or self._rebuild(stored.person)) is None:
-            raise GalleryError(f"what is stored about person {person_id} is damaged; remove them")
-        return template
+        for stored in found:
+            if stored.person is None or (template := stored.template or self._rebuild(stored.person)) is None:
+                raise GalleryError(f"what is stored about person {stored.id} is damaged; remove them")
+            templates[stored.id] = template
+        return templates
 
     def _catch_up(self) -> Iterator[Changes]:
         began_s = time.monotonic()
-        if not self._store.location.exists():  # deleting the file removes everyone
+        if not self.store.location.exists():  # deleting the file removes everyone
             change = 0
             if self._versions:
-                log.warning("the gallery %s has been deleted, so nobody is recognised", self._store.location)
+                log.warning("the gallery %s has been deleted, so nobody is recognised", self.store.location)
                 yield Changes(removed=self._forget(list(self._versions)))
-        elif (change := self._store.change()) != self.checked.change:
+        elif (change := self.store.change()) != self.checked.change:
             after: int | None = self.checked.change
             while after is not None:
-                page = self._store.changed(after, self._recogniser.method, outlines=len(self._versions) >= self._whole)
+                page = self.store.changed(after, self.recogniser.method, outlines=len(self._versions) >= self._whole)
                 yield self._take(page.stored)
                 after, change = page.more_after, page.change
                 # A removal leaves no row to say so, and a restore brings back old ones. The checksum shows both.
                 if after is None and page.checksum != self._checksum:
-                    actual = self._store.versions()
+                    actual = self.store.versions()
                     yield Changes(removed=self._forget(self._versions.keys() - actual.keys()))
                     unseen = (version - 1 for key, version in actual.items() if self._versions.get(key) != version)
                     after = min(unseen, default=None)
@@ -121,15 +124,17 @@ class GallerySync:
 
     def _rebuild(self, person: Person) -> bytes | None:
         try:
-            template = rebuild(self._store, self._recogniser, person)
+            template = rebuild(self.store, self.recogniser, person)
         except Exception as error:  # one person's scans must not keep everyone else out
             self._stale[person.id] = person
-            self._store.change()  # if the fault is the gallery's, this raises it, and they are tried again later
+            self.store.change()  # if the fault is the gallery's, this raises it, and they are tried again later
             del self._stale[person.id]
             self._report(person.id, explain(error))
+            with suppress(GalleryError):
+                self.store.save_failure(person, self.recogniser.method, explain(error))
             return None
         try:
-            self._store.save_template(person, self._recogniser.method, template)
+            self.store.save_template(person, self.recogniser.method, template)
         except GalleryError as error:
             log.warning("a rebuilt template is in use but was not saved: %s", error)
         return template

@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 
-from depthgate_daemon.errors import explain
+from depthgate_daemon.errors import GalleryError, explain
 from depthgate_daemon.gallery.sync import Changes, Checked, GallerySync
 from depthgate_daemon.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
 POLL_S = 0.25
+SETTLE_S = 60.0
 
 
 class GalleryWatch:
@@ -27,6 +28,13 @@ class GalleryWatch:
         self.checked = sync.checked
         """How far what has come through `changes` goes."""
         self.trouble: str | None = None
+        self.key_trouble: str | None = None
+        """The key file has vanished or changed. The door works on, but would not start again."""
+        self.recogniser = sync.recogniser
+        self._templates: dict[str, bytes] = {}
+        self._followers: list[Callable[[Changes], None]] = []
+        self._news = threading.Condition()
+        self._settled = Checked(0.0, 0)
         self._thread = threading.Thread(target=self._follow, name="gallery", daemon=True)
         self._thread.start()
 
@@ -45,6 +53,26 @@ class GalleryWatch:
                 case changes:
                     yield changes
 
+    @property
+    def unusable(self) -> dict[str, str]:
+        """By id, why each of these people cannot be recognised."""
+        return dict(self._sync.unusable)
+
+    def follow(self, follower: Callable[[Changes], None]) -> None:
+        """It is given everyone's templates now, and each change from then on. It must not wait."""
+        with self._news:
+            self._followers.append(follower)
+            follower(Changes(templates=dict(self._templates)))
+
+    def settle(self) -> int:
+        """Wait until followers have had the gallery as it is now, with every template rebuilt, and give its change."""
+        asked_s = time.monotonic()
+        self.hurry()
+        with self._news:
+            if not self._news.wait_for(lambda: self._settled.at_s >= asked_s, SETTLE_S):
+                raise GalleryError(self.trouble or "the daemon is still reading the gallery; try again")
+            return self._settled.change
+
     def hurry(self) -> None:
         """Look at the gallery now."""
         self._hurried.set()
@@ -59,6 +87,7 @@ class GalleryWatch:
             self._hurried.clear()
             try:
                 for changes in self._sync.changes():
+                    self._tell_followers(changes)
                     self._hand_over(changes, self._sync.checked)
                     if self._stopping:
                         return
@@ -72,8 +101,32 @@ class GalleryWatch:
                     log.info("the gallery can be read again")
                 self.trouble = None
                 self._hand_over(self._sync.checked, None)
+                with self._news:
+                    self._settled = self._sync.checked
+                    self._news.notify_all()
+                self._check_key_file()
             self._metrics.people_unusable.set(len(self._sync.unusable))
             self._hurried.wait(POLL_S)
+
+    def _tell_followers(self, changes: Changes) -> None:
+        with self._news:
+            for person_id in changes.removed:
+                self._templates.pop(person_id, None)
+            self._templates |= changes.templates
+            for follower in self._followers:
+                follower(changes)
+
+    def _check_key_file(self) -> None:
+        try:
+            self._sync.store.check_key_file()
+        except (GalleryError, OSError) as error:
+            if self.key_trouble is None:
+                log.error("this daemon works on, but could not start again: %s", explain(error))
+            self.key_trouble = explain(error)
+        else:
+            if self.key_trouble is not None:
+                log.info("the gallery's master key is back")
+            self.key_trouble = None
 
     def _hand_over(self, *news: Changes | Checked | None) -> None:
         for item in news:

@@ -12,17 +12,18 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, StreamingResponse
-from fastapi.security import HTTPBearer
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.types import ASGIApp
 
 from depthgate.errors import DepthgateError, InputError
 from depthgate_daemon.broker.control import Control
+from depthgate_daemon.broker.enrolment import EnrolmentService, EnrolmentState
 from depthgate_daemon.errors import Conflict, NotFound
 from depthgate_daemon.gallery import history
-from depthgate_daemon.gallery.people import Details, fitting, name_order
+from depthgate_daemon.gallery.enrolment import EnrolmentRequest
+from depthgate_daemon.gallery.people import Details, Person, fitting, name_order
 from depthgate_daemon.records import Record
 from depthgate_daemon.web import bodies
-from depthgate_daemon.web.enrolments import Enrolments
 from depthgate_daemon.web.guard import Guard, problem
 from depthgate_daemon.web.live_view import WIDEST_PX, picture
 from depthgate_daemon.web.tokens import Tokens
@@ -34,12 +35,13 @@ MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css
 STATUSES = {NotFound: 404, Conflict: 409, InputError: 422}
 POLL_S = 0.1
 PEOPLE_PAGE = 1000
+BEARER = HTTPBearer()
 
 Seq = Annotated[int | None, Query(ge=0, le=1 << 53)]
 Text = Annotated[str | None, Query(max_length=200, pattern="^[^\\x00]*$")]
 
 
-def make_app(control: Control, tokens: Tokens) -> ASGIApp:
+def make_app(control: Control, tokens: Tokens, enrolments: EnrolmentService | None = None) -> ASGIApp:
     app = FastAPI(
         title="depthgate",
         version=version("depthgate"),
@@ -48,10 +50,10 @@ def make_app(control: Control, tokens: Tokens) -> ASGIApp:
         docs_url=None,  # FastAPI's own pages load scripts from outside
         redoc_url=None,
     )
-    api, enrolments = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer())]), Enrolments(control)
+    api = APIRouter(prefix="/api", dependencies=[Depends(BEARER)])
     _add_sensors(api, control)
-    _add_people(api, control, enrolments)
-    _add_enrolments(api, enrolments)
+    _add_people(api, control)
+    _add_enrolments(api, enrolments or EnrolmentService(control, control._watch), tokens)
     _add_events(api, control)
     app.include_router(api)
     pages = {f"/{file.name}": file for file in CONSOLE.iterdir() if file.suffix in MEDIA_TYPES}
@@ -102,8 +104,12 @@ def _add_sensors(api: APIRouter, control: Control) -> None:
         return bodies.Verification(request=control.verify(card.sensor, person), sensor=card.sensor, claimed=name)
 
 
-def _add_people(api: APIRouter, control: Control, enrolments: Enrolments) -> None:
-    @api.get("/people", response_model=list[bodies.Person])
+def _add_people(api: APIRouter, control: Control) -> None:
+    def records(people: list[Person]) -> list[Record]:
+        failures = control.store.failures(control.config.method, [person.id for person in people])
+        return [person.to_record(failures.get(person.id)) for person in people]
+
+    @api.get("/people", response_model=list[bodies.PersonRecord])
     def people(
         response: Response,
         search: Text = None,
@@ -113,33 +119,40 @@ def _add_people(api: APIRouter, control: Control, enrolments: Enrolments) -> Non
         """A page of those whose name or credential holds `search`, by name. X-Total-Count says how many there are."""
         found = fitting(control.people(), search)
         response.headers["X-Total-Count"] = str(len(found))
-        return [person.to_record() for person in heapq.nsmallest(offset + limit, found, name_order)[offset:]]
+        return records(heapq.nsmallest(offset + limit, found, name_order)[offset:])
 
-    @api.get("/people/{id}", response_model=bodies.Person)
+    @api.get("/people/{id}", response_model=bodies.PersonRecord)
     def person(id: str) -> Any:
-        return control.store.get(id).to_record()
+        return records([control.store.get(id)])[0]
 
-    @api.patch("/people/{id}", response_model=bodies.Person)
+    @api.patch("/people/{id}", response_model=bodies.PersonRecord)
     def amend(id: str, amendment: bodies.Amendment) -> Any:
         given = {field: value or "" for field, value in amendment.model_dump(exclude_unset=True).items()}
-        return control.store.amend(id, Details(**given)).to_record()
+        return records([control.store.amend(id, Details(**given))])[0]
 
     @api.delete("/people/{id}", status_code=204)
     def remove(id: str) -> None:
         """Erase the person. It cannot be undone."""
         control.store.remove(id)
-        enrolments.forget()
         control.catch_up()
 
 
-def _add_enrolments(api: APIRouter, enrolments: Enrolments) -> None:
+def _add_enrolments(api: APIRouter, enrolments: EnrolmentService, tokens: Tokens) -> None:
     @api.post("/enrolments", status_code=202)
-    def enrol(wanted: bodies.NewEnrolment) -> bodies.Enrolment:
+    def enrol(
+        wanted: bodies.NewEnrolment, bearer: Annotated[HTTPAuthorizationCredentials, Depends(BEARER)]
+    ) -> EnrolmentState:
         """Begin to enrol whoever is at the sensor. Ask for the enrolment until it is `enrolled` or `refused`."""
-        return enrolments.begin(wanted)
+
+        def authorised() -> bool:
+            return tokens.role_of(bearer.credentials.strip()) == "admin"
+
+        details = Details(None, wanted.credential, wanted.consent, wanted.expires)
+        request = EnrolmentRequest(wanted.name, details, wanted.replace, wanted.allow_duplicate, wanted.same_person)
+        return enrolments.begin(request, wanted.sensor, attended=wanted.attended, authorised=authorised)
 
     @api.get("/enrolments/{id}")
-    def enrolment(id: str) -> bodies.Enrolment:
+    def enrolment(id: str) -> EnrolmentState:
         return enrolments.state(id)
 
     @api.delete("/enrolments/{id}", status_code=204)
@@ -162,7 +175,7 @@ def _add_events(api: APIRouter, control: Control) -> None:
     def read(query: history.Query, limit: int) -> list[Record]:
         return history.read_page(control.store, query, limit, control.people() if query.search else ())
 
-    @api.get("/events", response_model=list[bodies.Entry], response_model_exclude_unset=True)
+    @api.get("/events", response_model=bodies.ENTRIES, response_model_exclude_unset=True)
     async def events(
         query: Annotated[history.Query, Depends(chosen)],
         limit: Annotated[int, Query(ge=1, le=history.PAGE)] = 100,

@@ -1,10 +1,11 @@
 """What the HTTP API takes and gives, which is also its OpenAPI description."""
 
-from typing import Literal, Self
+from types import GenericAlias
+from typing import Any, Literal, Self, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model, model_validator
 
-from depthgate.results import Outcome
+from depthgate_daemon.records import AlertRecord, DecisionRecord
 
 
 class Request(BaseModel):
@@ -28,6 +29,11 @@ class NewEnrolment(Request):
     expires: str | None = Field(default=None, examples=["2030-12-31"])
     replace: bool = False
     allow_duplicate: bool = False
+    same_person: bool = Field(default=False, description="Vouch that this is who already has the name.")
+    attended: bool = Field(
+        default=False,
+        description="Store nobody unless the enrolment is asked for at least every 5 s, and after its last view.",
+    )
 
 
 class Card(Request):
@@ -48,7 +54,7 @@ class Verification(BaseModel):
     claimed: str | None = Field(description="The holder's name, which a card reader is not told.")
 
 
-class Person(BaseModel):
+class PersonRecord(BaseModel):
     id: str
     person: str = Field(description="Their name.")
     credential: str
@@ -58,16 +64,7 @@ class Person(BaseModel):
     expired: bool
     enrolled_at: str
     scans: int
-
-
-class Enrolment(BaseModel):
-    id: str
-    state: Literal["capturing", "storing", "enrolled", "refused"]
-    scans: int
-    wanted: int
-    hint: str | None
-    reason: str | None
-    person_id: str | None
+    unusable: str | None = Field(description="Why they cannot be recognised, if their template cannot be rebuilt.")
 
 
 class Sensor(BaseModel):
@@ -91,22 +88,37 @@ class Status(BaseModel):
     troubles: list[str] = Field(description="Empty when the daemon is healthy.")
     method: str
     workers: int
-    people: int
+    people: int = Field(description="Those who can be recognised.")
+    people_unusable: int = Field(default=0, description="Those whose template cannot be rebuilt.")
     sensors: list[Sensor]
     outputs: list[Output]
 
 
-class Entry(BaseModel):
+class _Entry(BaseModel):
     """An entry of the event log. A decision or an alert also has the other fields of its record."""
 
     model_config = ConfigDict(extra="allow")
 
     seq: int
-    type: Literal["decision", "alert", "enrolment", "amendment", "removal"]
+    type: Literal["decision", "alert", "enrolment", "amendment", "removal", "restore"]
     time: str
     reason: str
     erased: bool = Field(description="It was about someone who has since been removed.")
-    source: str | None = None
-    outcome: Outcome | None = None
-    person: str | None = None
+    person: str | None = Field(default=None, description="Their present name.")
+    former_name: str | None = Field(default=None, description="Their name at the time, if it was another.")
+    credential: str | None = Field(default=None, description="Their credential at the time.")
     stale: bool | None = Field(default=None, description="The decision has expired, and must not open a door.")
+
+
+def _logged_fields() -> dict[str, Any]:
+    """Those of the typed records, each optional, since an entry has only those of its own kind."""
+    fields: dict[str, Any] = {}
+    for record in (DecisionRecord, AlertRecord):
+        described = TypeAdapter(record).json_schema()["properties"]
+        for name, kind in get_type_hints(record).items():
+            if name in described and name not in (*_Entry.model_fields, "candidates"):
+                fields[name] = kind | None, Field(default=None, description=described[name].get("description"))
+    return fields
+
+
+ENTRIES: Any = GenericAlias(list, create_model("Entry", __base__=_Entry, __doc__=_Entry.__doc__, **_logged_fields()))

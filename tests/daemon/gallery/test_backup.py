@@ -38,7 +38,8 @@ def test_a_backup_restores_on_a_clean_install_with_only_its_passphrase(rig):
     del rig.env["DEPTHGATE_PASSPHRASE"]
     (rig.folder / "phrase.txt").write_text("\ufeffde\u0301ja\u0300 vu at the gate\r\n")
     rig.configure('key_file = "elsewhere/master.key"')
-    assert rig.run("gallery", "restore", saved, "--passphrase-file", "phrase.txt").status == 0
+    command = rig.run("gallery", "restore", saved, "--passphrase-file", "phrase.txt")
+    assert command.status == 0 and "2 added from the backup" in command.out and "knows nothing after" in command.err
     assert recognised(rig.config, 1, 2, 3) == ["sim-0001", "sim-0002", None]
     assert not (rig.folder / "gallery.db.key").exists()
 
@@ -66,8 +67,6 @@ def test_a_restore_changes_nothing_unless_it_is_whole_and_meant(rig, cheap_passp
             with pytest.raises(GalleryError, match="backup"):
                 restore(location, spoiled, PASSPHRASE, replace=True)
         assert [gallery.identify(frame_of(n)).person for n in (1, 2)] == [None, "sim-0002"]
-        assert restore(location, saved, PASSPHRASE, replace=True) == 1
-        assert [gallery.identify(frame_of(n)).person for n in (1, 2)] == ["sim-0001", None]
 
 
 def test_a_backup_and_a_writer_waiting_for_it_keep_no_reader_out(rig, monkeypatch):
@@ -97,7 +96,8 @@ def test_after_a_rotation_only_the_new_key_opens_the_gallery_and_backups_stay_go
         recognised(rig.config.overridden(key_file=rig.folder / "old.key"), 1)
     with pytest.raises(GalleryError, match="add one first"):
         master.switch_master_key(location)
-    restore(location, rig.folder / "saved", PASSPHRASE, replace=True)
+    location.database.unlink()
+    restore(location, rig.folder / "saved", PASSPHRASE)
     assert recognised(rig.config, 1, 2) == ["sim-0001", None]
 
 

@@ -158,7 +158,7 @@ def test_enrolling_a_name_again_adds_to_it_and_never_overwrites(rig):
         first = gallery.enroll("Sim \u00e9", frame_of(1, 0))
         again = gallery.enroll(" sim  e\u0301 ", frame_of(1, 0), frame_of(1, 1))
         assert (again.id, again.name, again.scans) == (first.id, "Sim \u00e9", 2)
-        with pytest.raises(EnrolmentError, match="do not fit those already enrolled"):
+        with pytest.raises(EnrolmentError, match="could not be verified"):
             gallery.enroll("Sim \u00e9", frame_of(2))
         assert gallery.people() == [again]
         assert gallery.enroll("Sim \u00e9", frame_of(2), replace=True).scans == 1
@@ -179,7 +179,9 @@ def test_a_new_model_rebuilds_templates_and_reports_whom_it_cannot(rig, caplog):
         assert f"person {gallery.people()[1].id}" in caplog.text and "sim-0002" not in caplog.text
         with pytest.raises(GalleryError, match="sim-0002 cannot be recognised"):
             gallery.verify("sim-0002", frame_of(2))
-    assert sum("scale" in version for (version,) in sql(rig, "SELECT version FROM templates")) == 1
+    assert (
+        sum("scale" in version for (version,) in sql(rig, "SELECT version FROM templates WHERE failure IS NULL")) == 1
+    )
     use_model(rig, scale=3)
     assert rig.gallery().identify(frame_of(2)).person == "sim-0002"
 

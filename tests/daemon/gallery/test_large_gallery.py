@@ -23,6 +23,7 @@ def test_a_follower_keeps_up_with_any_run_of_changes_across_pages(rig, monkeypat
     monkeypatch.setattr(store, "PAGE", 2)
     monkeypatch.setattr(api, "WHOLE_TEMPLATES", whole)
     monkeypatch.setattr(relief.Stages, "searched", ("mean",), raising=False)
+    monkeypatch.setattr(relief.Stages, "wanted", lambda *_: [0], raising=False)
     chance, file, enrolled, saved = random.Random(whole), rig.folder / "gallery.db", {0}, []
     rig.enroll(0)
     with rig.gallery() as follower, rig.gallery() as writer:
@@ -64,9 +65,9 @@ def test_outlines_give_the_same_results_as_whole_templates_and_outlive_damage(tm
         with rig.gallery() as gallery:
             return [(found.person, found.candidates) for found in (gallery.identify(s.frame) for s in scans[1::2])]
 
-    whole, fetched, fetch = results(), [], GallerySync.template
+    whole, fetched, fetch = results(), [], GallerySync.templates
     monkeypatch.setattr(api, "WHOLE_TEMPLATES", 0)
-    monkeypatch.setattr(GallerySync, "template", lambda *arguments: fetched.append(1) or fetch(*arguments))
+    monkeypatch.setattr(GallerySync, "templates", lambda *arguments: fetched.append(1) or fetch(*arguments))
     assert results() == whole and fetched and any(person for person, _ in whole)
     with closing(sqlite3.connect(tmp_path / "gallery.db")) as connection, connection:
         connection.execute("UPDATE templates SET template = x'00'")

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from door import AWKWARD_NAMES
+from door import AWKWARD_NAMES, Door
 from hosts import program
 from playwright.sync_api import expect, sync_playwright
-from rig import Rig
+from rig import Rig, wait_for
 
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.people import draw_person
@@ -97,3 +97,38 @@ def test_sign_in_enrol_be_recognised_be_removed_and_be_refused(rig, page):
     expect(page.get_by_role("link", name="Enrol")).to_be_hidden()
     assert "token" not in page.url and not faults
     assert all(request.removeprefix("blob:").startswith(url) for request in requests)
+
+
+def test_a_capture_ends_with_a_cancel_its_page_or_its_sign_in(tmp_path, private_sockets, page):
+    def mode():
+        return admin.get("/api/status").json()["sensors"][0]["mode"]
+
+    def start():
+        page.goto(f"{door.url}#token={Tokens(rig.config).token('admin')}")
+        page.get_by_role("link", name="Enrol").click()
+        page.locator("#enrol-form").get_by_label("Name", exact=True).fill("typed name")
+        page.locator("#enrol-form").get_by_label("Consent record").fill("signed")
+        expect(page.locator("#enrol-form select")).to_have_value("door")
+        page.get_by_role("button", name="Start capture").click()
+
+    def nobody_is_stored():
+        door.show(1)
+        wait_for(lambda: mode() == "identifying")
+        door.leave()
+        return admin.get("/api/people").json() == []
+
+    with closing(rig := Rig(tmp_path)), (door := Door(rig, "approach.enrolment_wait_s = 600")).client("admin") as admin:
+        door.see("no_face")
+        held = []
+        page.route("**/api/enrolments", lambda route: held.append(route), times=1)
+        start()
+        page.locator("#enrol-cancel").click()  # before the start has been answered
+        wait_for(lambda: page.wait_for_timeout(10) or held)[0].continue_()
+        expect(page.locator("#enrol-result")).to_have_text("Not enrolled: cancelled")
+        assert nobody_is_stored()
+        for leave in (page.get_by_role("link", name="People").click, page.locator("#sign-out").click, page.close):
+            page.goto("about:blank")
+            start()
+            expect(page.locator("#enrol-result")).to_contain_text("Captured 0")
+            leave()
+            assert nobody_is_stored()

@@ -14,7 +14,7 @@ from hosts import program
 from rig import wait_for
 
 from depthgate.errors import InputError
-from depthgate.template_index import TemplateIndex
+from depthgate_daemon.gallery.index import GalleryIndex
 from depthgate_daemon.supervision.daemon import Daemon
 from depthgate_daemon.web.tokens import Tokens
 
@@ -182,21 +182,58 @@ def test_enrolment_the_log_and_erasure_with_awkward_names(rig):
         assert not [trace for trace in traces if trace.encode() in file.read_bytes()], file
 
 
-def test_whoever_is_removed_leaves_the_copy_of_the_gallery_that_enrolments_keep(rig, monkeypatch):
+def test_a_capture_ends_with_its_operator_and_the_status_tells_of_lost_people_and_keys(rig):
+    rig.enroll(9)
+    (rig.folder / "model.json").write_text('{"blind_to": 9}')
+    door = Door(rig, f'{QUICK}\nmodel = "model.json"')
+
+    def sensor_is_free():
+        return admin.get("/api/status").json()["sensors"][0]["mode"] == "identifying"
+
+    with door.client("admin") as admin:
+        door.see("no_face")
+        state = enrolled(admin, "unattended", attended=True)
+        door.show(1)  # a passer-by gives every view, and nobody asks again
+        wait_for(sensor_is_free)
+        assert state()["reason"] == "whoever began it is no longer there"
+        door.leave()
+        state = enrolled(admin, "signed out")
+        admin.headers["Authorization"] = f"Bearer {Tokens(rig.config).token('admin', new=True)}"
+        door.show(1)
+        assert "token" in ended(state)["reason"]
+        wait_for(sensor_is_free)
+        assert ended(enrolled(admin, "attended", attended=True))["state"] == "enrolled"
+
+        people = admin.get("/api/people").json()
+        assert [(each["person"], bool(each["unusable"])) for each in people] == [
+            ("attended", False),
+            ("sim-0009", True),
+        ]
+        assert admin.get("/api/status").json()["people_unusable"] == 1
+        rig.config.location.key_file.rename(rig.folder / "moved.key")
+        wait_for(lambda: "master key" in str(admin.get("/api/status").json()["troubles"]))
+        assert door.daemon.metric("gallery_key_up") == 0 and "could not start again" in door.daemon.err
+        (rig.folder / "moved.key").rename(rig.config.location.key_file)
+        wait_for(lambda: door.daemon.metric("gallery_key_up") == 1)
+        entry = admin.get("/api/openapi.json").json()["components"]["schemas"]["Entry"]["properties"]
+        assert {"follower", "alert", "expires"} <= entry.keys() and "candidates" not in entry
+
+
+def test_whoever_is_removed_leaves_the_index_that_enrolments_search(rig, monkeypatch):
     """The daemon runs in this process, so that its memory can be searched."""
 
     def held(person_id):
-        return any(person_id in roll.templates for roll in rolls)
+        return any(person_id in index.templates for index in indexes)
 
-    def noted_roll(matcher):
-        rolls.append(TemplateIndex(matcher))
-        return rolls[-1]
+    def noted_index(*arguments):
+        indexes.append(GalleryIndex(*arguments))
+        return indexes[-1]
 
     rig.enroll(1)
     (scene := rig.folder / "scene").write_text("null")
     rig.configure(f'http.port = 0\nsensors = [{{name = "door", camera = "flaky", options = {{scene = "{scene}"}}}}]')
-    rolls = []
-    monkeypatch.setattr("depthgate.recogniser.TemplateIndex", noted_roll)
+    indexes = []
+    monkeypatch.setattr("depthgate_daemon.broker.enrolment.GalleryIndex", noted_index)
     monkeypatch.setenv("PYTHONPATH", rig.env["PYTHONPATH"])
     monkeypatch.setattr(sys, "setswitchinterval", lambda _: None)
     headers = {"Authorization": f"Bearer {Tokens(rig.config).token('admin')}"}

@@ -1,7 +1,8 @@
 """`depthgate enroll`."""
 
+import dataclasses
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,6 +20,11 @@ from depthgate_daemon.cli.options import (
     ModelFile,
 )
 from depthgate_daemon.errors import Conflict
+
+if TYPE_CHECKING:
+    from depthgate_adapters.datasets.enrolment_list import Enrollee
+    from depthgate_daemon.api import Gallery
+    from depthgate_daemon.gallery.people import Details
 
 
 def register(app: typer.Typer) -> None:
@@ -42,7 +48,10 @@ def enroll(
     consent: Consent = None,
     expires: Expires = None,
     allow_duplicate: Annotated[
-        bool, typer.Option("--allow-duplicate", help="Enrol a face that matches someone else, such as a twin's.")
+        bool, typer.Option("--allow-duplicate", help="Enrol a face like someone else's, such as a twin's.")
+    ] = False,
+    same_person: Annotated[
+        bool, typer.Option("--same-person", help="Vouch that this is who already has that name, if unverified.")
     ] = False,
     gallery: GalleryLocation = None,
     config: ConfigFile = None,
@@ -52,45 +61,51 @@ def enroll(
 ) -> None:
     """Add people to the gallery, from scans of their uncovered faces.
 
-    Scans of a name that is already enrolled are added to it. The exit status is 1 if anyone is refused.
+    Scans of a name that is already enrolled are added to it, if they are verified as that person. The exit status is
+    1 if anyone is refused.
 
     \b
       depthgate enroll NAME front.png left.png
       depthgate enroll --from people/
     """
-    if dataset is not None and name is None:
-        people = _people_in(dataset, pattern)
-    elif dataset is None and name is not None and scans and pattern is None:
-        people = {name: scans}
-    elif dataset is None and pattern is not None:
+    if dataset is None and pattern is not None:
         raise typer.BadParameter("--pattern goes with --from")
-    else:
+    if (dataset is None) == (name is None) or (name is not None and not scans):
         raise typer.BadParameter("give either NAME SCAN... or --from FOLDER|MANIFEST")
     if dataset is not None and credential is not None:
         raise typer.BadParameter("--credential is one person's, so it does not go with --from")
 
     refused = 0
     with open_gallery(config, gallery, method, model) as opened:
-        for offered, paths in people.items():
-            record: dict[str, object] = {"type": "enrolment", "source": str(paths[0]), "person": offered}
+        from depthgate_adapters.datasets.enrolment_list import Enrollee
+        from depthgate_daemon.gallery.enrolment import EnrolmentRequest
+        from depthgate_daemon.gallery.people import Details
+
+        people = [Enrollee(name or "", scans or [])] if dataset is None else _people_in(dataset, pattern, opened)
+        given = Details(None, credential, consent, expires)
+        for offered in people:
+            record: dict[str, object] = {"type": "enrolment", "source": str(offered.scans[0]), "person": offered.name}
             try:
-                person = opened.enroll_all(
-                    offered,
-                    paths,
-                    replace=replace,
-                    allow_duplicate=allow_duplicate,
-                    credential=credential,
-                    consent=consent,
-                    expires=expires,
+                request = EnrolmentRequest(
+                    offered.name, _details(offered, given), replace, allow_duplicate, same_person
                 )
+                person, warning = opened.submit(request, offered.scans)
             except (EnrolmentError, InputError, Conflict) as error:
                 refused += 1
                 record |= {"outcome": "error", "reason": str(error), "scans": 0}
-                output.complain(f"{offered} was not enrolled: {error}")
+                output.complain(f"{offered.name} was not enrolled: {error}")
             else:
-                record |= {"person": person.name, "outcome": "enrolled", "reason": "stored", "scans": person.scans}
+                record |= {
+                    "person": person.name,
+                    "outcome": "enrolled",
+                    "reason": warning or "stored",
+                    "scans": person.scans,
+                }
+                if warning is not None:
+                    output.note(f"warning: {person.name}: {warning}")
                 if not as_json:
-                    output.say(f"enrolled {person.name}, with {person.scans} scan{'s' * (person.scans != 1)}")
+                    expired = "; their enrolment has expired" * person.expired
+                    output.say(f"enrolled {person.name}, with {person.scans} scan{'s' * (person.scans != 1)}{expired}")
             if as_json:
                 output.emit(record)
         if dataset is not None:
@@ -98,14 +113,31 @@ def enroll(
     raise typer.Exit(refused > 0)
 
 
-def _people_in(path: Path, pattern: str | None) -> dict[str, list[Path]]:
-    from depthgate_adapters.datasets import open_dataset
+def _people_in(path: Path, pattern: str | None, gallery: "Gallery") -> list["Enrollee"]:
+    from depthgate_adapters.datasets import SIMULATED, open_dataset
+    from depthgate_adapters.datasets.enrolment_list import enrolment_list
+    from depthgate_daemon.config.location import locate
 
     dataset = open_dataset(path, pattern)
     output.note(dataset.summary())
-    people: dict[str, list[Path]] = {}
-    for entry in dataset.gallery():
-        people.setdefault(entry.person, []).append(entry.path)
+    people, warnings = enrolment_list(dataset)
     if not people:
         raise InputError(f"{path}: no scan has the role `gallery`, so there is nobody to enrol")
+    if (dataset.root / SIMULATED).exists() and gallery.location.database == locate().database:
+        warnings.append("simulated people are going into the default gallery; give a real door a gallery of its own")
+    for warning in warnings:
+        output.note(f"warning: {warning}")
     return people
+
+
+def _details(offered: "Enrollee", given: "Details") -> "Details":
+    """A manifest's cells, and the command's options where those are blank."""
+    from depthgate_daemon.gallery.people import Details, new_person
+
+    if offered.problem is not None:
+        raise InputError(offered.problem)
+    blank = new_person(offered.name)
+    for detail, cells in offered.details.items():
+        if len({vars(Details(**{detail: cell}).applied(blank))[detail] for cell in cells}) > 1:
+            raise InputError(f"their rows disagree on {detail}: {' and '.join(map(repr, cells[:3]))}")
+    return dataclasses.replace(given, **{detail: cells[0] for detail, cells in offered.details.items()})

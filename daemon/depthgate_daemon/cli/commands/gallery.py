@@ -8,11 +8,12 @@ import typer
 
 from depthgate_daemon.cli import options, output
 from depthgate_daemon.cli.backups import backup, restore
+from depthgate_daemon.cli.gallery_checks import audit, rebuild
+from depthgate_daemon.cli.opening import open_store
 from depthgate_daemon.cli.options import ConfigFile, GalleryLocation, Json
 
 if TYPE_CHECKING:
-    from depthgate_daemon.gallery.people import Person
-    from depthgate_daemon.gallery.store import Store
+    from depthgate_daemon.gallery.people import Details
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A name, or an id.")]
 
@@ -21,7 +22,7 @@ def register(app: typer.Typer) -> None:
     group = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="See and change who is enrolled.")
     group.command("list")(list_people)
     group.command("set")(set_details)
-    for command in (show, rename, remove, backup, restore, rebuild, log):
+    for command in (show, rename, remove, backup, restore, rebuild, audit, log):
         group.command()(command)
     app.add_typer(group, name="gallery")
 
@@ -30,28 +31,28 @@ def list_people(gallery: GalleryLocation = None, config: ConfigFile = None, as_j
     """List the enrolled people: name, credential, scans, day of enrolment and id."""
     from depthgate_daemon.config import load_config
 
-    location = load_config(config, gallery=gallery).location
-    if not location.exists():
+    settings = load_config(config, gallery=gallery)
+    if not (location := settings.location).exists():
         output.note(f"there is no gallery at {location}; make one with `depthgate enroll`")
         return
-    with _open(config, gallery) as store:
-        people = store.people()
+    with open_store(config, gallery) as store:
+        people, failures = store.people(), store.failures(settings.method)
     if as_json:
         for person in people:
-            output.emit(person.to_record())
+            output.emit(person.to_record(failures.get(person.id)))
     else:
         width = max((len(person.name) for person in people), default=0)
         for person in people:
             scans = f"{person.scans:>4} {'scan ' if person.scans == 1 else 'scans'}"
             facts = f"{person.credential:<12}  {scans}  {person.enrolled_at[:10]}  {person.id}"
-            output.say(f"{person.name:<{width}}  {facts}{'  expired' * person.expired}")
+            flags = "  expired" * person.expired + "  cannot be recognised" * (person.id in failures)
+            output.say(f"{person.name:<{width}}  {facts}{flags}")
         output.note(f"{len(people):,} enrolled in {location}")
 
 
 def show(name: Name, gallery: GalleryLocation = None, config: ConfigFile = None, as_json: Json = False) -> None:
     """Show what is stored about one person."""
-    with _open(config, gallery) as store:
-        _show(store.get(name), as_json)
+    _show(config, gallery, name, None, as_json)
 
 
 def rename(
@@ -64,8 +65,7 @@ def rename(
     """Change a person's name, in the event log too."""
     from depthgate_daemon.gallery.people import Details
 
-    with _open(config, gallery) as store:
-        _show(store.amend(name, Details(name=new_name)), as_json)
+    _show(config, gallery, name, Details(name=new_name), as_json)
 
 
 def set_details(
@@ -80,8 +80,7 @@ def set_details(
     """Change a person's credential, consent record or expiry."""
     from depthgate_daemon.gallery.people import Details
 
-    with _open(config, gallery) as store:
-        _show(store.amend(name, Details(None, credential, consent, expires)), as_json)
+    _show(config, gallery, name, Details(None, credential, consent, expires), as_json)
 
 
 def remove(
@@ -94,7 +93,7 @@ def remove(
     from depthgate.errors import DepthgateError
 
     failed = False
-    with _open(config, gallery) as store:
+    with open_store(config, gallery) as store:
         for name in names:
             try:
                 store.remove(name)
@@ -107,37 +106,6 @@ def remove(
             else:
                 output.say(f"removed {name}")
     raise typer.Exit(failed)
-
-
-def rebuild(
-    gallery: GalleryLocation = None,
-    config: ConfigFile = None,
-    method: options.MethodName = None,
-    model: options.ModelFile = None,
-    as_json: Json = False,
-) -> None:
-    """Make everyone's template again from their stored scans. The exit status is 1 if any cannot be made."""
-    from depthgate.errors import DepthgateError
-    from depthgate.methods import load_method
-    from depthgate.recogniser import Recogniser
-    from depthgate_daemon.config import load_config
-    from depthgate_daemon.gallery import enrolment
-
-    settings, failed = load_config(config, method=method, model=model), 0
-    with _open(config, gallery) as store, output.progress() as report:
-        recogniser, people = Recogniser(load_method(settings.method, settings.model)), store.people()
-        for done, person in enumerate(people, 1):
-            try:
-                store.save_template(person, recogniser.method, enrolment.rebuild(store, recogniser, person))
-            except DepthgateError as error:
-                failed += 1
-                output.complain(f"{person.name} cannot be recognised: {error}")
-            report("Rebuilding templates", done, len(people))
-    if as_json:
-        output.emit({"type": "rebuild", "method": settings.method, "rebuilt": len(people) - failed, "failed": failed})
-    else:
-        output.say(f"rebuilt {len(people) - failed:,} of {len(people):,} templates for method {settings.method}")
-    raise typer.Exit(failed > 0)
 
 
 def log(
@@ -156,7 +124,7 @@ def log(
     """Print the event log, oldest first: decisions, alerts and changes to the gallery."""
     from depthgate_daemon.gallery import history
 
-    with _open(config, gallery) as store:
+    with open_store(config, gallery) as store:
         records = history.read_all(store, history.Query(after=after, search=search, since=since))
         if as_csv and not as_json:
             sys.stdout.buffer.writelines(line.encode() for line in history.as_csv(records))
@@ -170,21 +138,18 @@ def log(
                 output.say(f"{record['seq']}  {record['time']}  {record.get('outcome', record['type']):<9}  {what}")
 
 
-def _show(person: "Person", as_json: bool) -> None:
+def _show(config: Path | None, gallery: str | None, name: str, details: "Details | None", as_json: bool) -> None:
+    """After changing the `details`, if there are any."""
+    from depthgate_daemon.config import load_config
+
+    with open_store(config, gallery) as store:
+        person = store.get(name) if details is None else store.amend(name, details)
+        record = person.to_record(store.failures(load_config(config).method, [person.id]).get(person.id))
     if as_json:
-        output.emit(person.to_record())
+        output.emit(record)
         return
-    for field, value in person.to_record().items():
+    if record["unusable"] is not None:
+        record["unusable"] = f"cannot be recognised: {record['unusable']}"
+    for field, value in record.items():
         if field != "type":
             output.say(f"{field.replace('_', ' '):<12} {'-' if value is None else value}")
-
-
-def _open(config: Path | None, gallery: str | None) -> "Store":
-    from depthgate_daemon.config import load_config
-    from depthgate_daemon.errors import GalleryError
-    from depthgate_daemon.gallery.store import Store
-
-    location = load_config(config, gallery=gallery).location
-    if not location.exists():
-        raise GalleryError(f"there is no gallery at {location}")
-    return Store(location)

@@ -77,10 +77,10 @@ class _Session:
         self.failed = False
 
     def report(self, result: "Result", source: str, number: int | None = None) -> None:
-        from depthgate_daemon.records import frame_field, record_of
+        from depthgate_daemon.records import record_of
 
         self.failed |= result.outcome == "error"
-        show(record_of(result, source) | frame_field(number), self._as_json)
+        show(record_of(result, source, number), self._as_json)
 
     def readable(self, scans: list[Path], topic: str | None) -> Iterator["Capture"]:
         """A file that cannot be read is reported on the way."""

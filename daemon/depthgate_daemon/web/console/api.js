@@ -3,12 +3,12 @@
 export const session = {
   get token() { return sessionStorage.getItem("token"); },
   begin(token) { sessionStorage.setItem("token", token); },
-  end() { sessionStorage.removeItem("token"); location.reload(); },
+  end() { window.dispatchEvent(new Event("signout")); sessionStorage.removeItem("token"); location.reload(); },
 };
 
-export async function request(path, { method = "GET", body, signal, token } = {}) {
+export async function request(path, { method = "GET", body, signal, token, keepalive } = {}) {
   const headers = { Authorization: `Bearer ${token ?? session.token}`, "Content-Type": "application/json" };
-  const response = await fetch(`api/${path}`, { method, headers, signal, body: body && JSON.stringify(body) });
+  const response = await fetch(`api/${path}`, { method, headers, signal, keepalive, body: body && JSON.stringify(body) });
   if (response.status === 401 && !token) session.end();
   if (!response.ok) {
     const problem = await response.json().catch(() => ({ detail: `the daemon answered ${response.status}` }));

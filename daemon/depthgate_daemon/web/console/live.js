@@ -2,6 +2,10 @@ import { get, repeat } from "./api.js";
 import { $, details, el, label, pill, streamView, who } from "./parts.js";
 
 const HEADLINES = { unknown: "Not recognised", unsure: "Could not tell", no_face: "No usable face", error: "Fault" };
+const ALERTS = {
+  follower: "Follower", refusals: "Refusals", unknown_card: "Unknown card", card_paused: "Card paused",
+  sensor_slowed: "Sensor slowed", camera_fault: "Camera fault",
+};
 const panels = new Map();
 let pageSignal;
 
@@ -56,7 +60,7 @@ function panel(name, views) {
 }
 
 function item(entry) {
-  const headline = who(entry) ?? HEADLINES[entry.outcome] ?? (entry.alert === "follower" ? "Follower" : "Refusals");
+  const headline = who(entry) ?? HEADLINES[entry.outcome] ?? ALERTS[entry.alert] ?? "Alert";
   const about = [entry.source, ...details(entry).slice(entry.outcome === "match" ? 1 : 0)].join(" · ");
   return el(
     "li", {}, label(entry),

@@ -24,7 +24,7 @@ export function notice(error) {
 const LABELS = {
   match: ["Recognised", "good"], unknown: ["Refused", "bad"], unsure: ["Unsure", "warn"], no_face: ["No face"],
   error: ["Error", "bad"], alert: ["Alert", "warn"], enrolment: ["Enrolled", "info"], amendment: ["Changed", "info"],
-  removal: ["Removed", "info"],
+  removal: ["Removed", "info"], restore: ["Restored", "info"],
 };
 
 export const label = (entry) => pill(...LABELS[entry.outcome ?? entry.type]);
@@ -33,6 +33,7 @@ export const who = (entry) => entry.person ?? (entry.erased ? "(erased)" : null)
 
 export const details = (entry) => [
   entry.reason,
+  entry.former_name && `then named ${entry.former_name}`,
   entry.claimed && `card of ${entry.claimed}`,
   entry.occluded >= 0.1 && `${Math.round(100 * entry.occluded)}% covered`,
   entry.follower && "someone close behind",

@@ -28,7 +28,7 @@ function personRow(person) {
     person.consent ? `${person.consent} (${day(person.consent_at)})` : pill("not recorded", "warn"),
     person.expired ? pill("expired", "bad") : day(person.expires) || "Never",
     day(person.enrolled_at),
-    person.scans,
+    person.unusable ? Object.assign(pill("cannot be recognised", "bad"), { title: person.unusable }) : person.scans,
     el(
       "div", { className: "actions admin" },
       el("button", { onclick: () => edit(person) }, "Edit"),

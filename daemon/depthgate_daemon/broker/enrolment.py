@@ -1,0 +1,191 @@
+"""The daemon's enrolment service: it borrows a live sensor, captures a person, and stores them."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from queue import SimpleQueue
+from typing import Literal
+
+from depthgate.errors import EnrolmentError
+from depthgate.template_index import TemplateIndex
+from depthgate.tracking.enrolment_capture import SCANS
+from depthgate_daemon.broker.control import Control
+from depthgate_daemon.broker.live import EnrolmentSession
+from depthgate_daemon.errors import Conflict, NotFound, explain
+from depthgate_daemon.gallery.enrolment import DuplicateFace, EnrolmentRequest, enrol
+from depthgate_daemon.gallery.index import WHOLE_TEMPLATES, GalleryIndex
+from depthgate_daemon.gallery.people import new_person
+from depthgate_daemon.gallery.sealing import searched
+from depthgate_daemon.gallery.sync import Changes
+from depthgate_daemon.gallery.watch import GalleryWatch
+from depthgate_daemon.wire.arrays import unpack_arrays
+
+REMEMBERED = 64
+ATTENDED_S = 5.0
+"""An attended enrolment that nobody asks about for this long is given up."""
+POLL_S = 0.02
+
+
+@dataclass(frozen=True)
+class EnrolmentState:
+    id: str
+    state: Literal["capturing", "storing", "enrolled", "refused"] = "capturing"
+    scans: int = 0
+    wanted: int = SCANS
+    hint: str | None = None
+    reason: str | None = None
+    person_id: str | None = None
+
+
+@dataclass
+class _Job:
+    state: EnrolmentState
+    session: EnrolmentSession | None
+    """Dropped at the end, with its scans."""
+    attended: bool
+    authorised: Callable[[], bool]
+    asked_s: float = field(default_factory=time.monotonic)
+    confirmed: bool = False
+    """It has been asked about since the last view was taken, so the operator was there throughout."""
+    cancelled: bool = False
+    names: tuple[str, ...] = ()
+    """The ids of those whom its state tells of."""
+
+
+class EnrolmentService:
+    """Each enrolment runs on a thread of its own. Any thread may call this."""
+
+    def __init__(self, control: Control, watch: GalleryWatch) -> None:
+        self._control, self._watch = control, watch
+        self._jobs: dict[str, _Job] = {}
+        self._jobs_lock = threading.Lock()
+        self._index = _LiveIndex(watch, self._forget)
+
+    def begin(
+        self, request: EnrolmentRequest, sensor: str, *, attended: bool, authorised: Callable[[], bool]
+    ) -> EnrolmentState:
+        """Whatever can be refused before the capture, is. Nobody is stored once `authorised` has become false."""
+        store = self._control.store
+        person = request.details.applied(store.find(request.name) or new_person(request.name))
+        if (holder := store.find(credential=person.credential)) is not None and holder.id != person.id:
+            raise Conflict(f"someone else has the credential {person.credential!r}")
+        job = _Job(state := EnrolmentState(uuid.uuid4().hex), self._control.lend(sensor), attended, authorised)
+        with self._jobs_lock:
+            self._jobs[state.id] = job
+            for old in [key for key, each in self._jobs.items() if each.session is None][:-REMEMBERED]:
+                del self._jobs[old]
+        threading.Thread(target=self._index.open, name="enrolment index", daemon=True).start()  # during the capture
+        threading.Thread(target=self._run, args=[job, job.session, request], name="enrolment", daemon=True).start()
+        return state
+
+    def state(self, key: str) -> EnrolmentState:
+        with self._jobs_lock:
+            job = self._job(key)
+            if (session := job.session) is None or job.state.state != "capturing":
+                return job.state
+            job.asked_s, job.confirmed = time.monotonic(), session.gathered.is_set()
+            return replace(job.state, scans=len(session.capture.crops), hint=session.capture.hint)
+
+    def cancel(self, key: str) -> None:
+        with self._jobs_lock:
+            if (job := self._job(key)).state.state != "capturing":
+                raise Conflict("the capture is over")
+            job.cancelled = True
+
+    def _job(self, key: str) -> _Job:
+        if (job := self._jobs.get(key)) is None:
+            raise NotFound("there is no such enrolment")
+        return job
+
+    def _forget(self, removed: Collection[str]) -> None:
+        with self._jobs_lock:
+            self._jobs = {key: job for key, job in self._jobs.items() if not any(each in removed for each in job.names)}
+
+    def _run(self, job: _Job, session: EnrolmentSession, request: EnrolmentRequest) -> None:
+        try:
+            while not self._captured(job, session):
+                time.sleep(POLL_S)
+            with self._index.lock:
+                store, recogniser = self._control.store, self._watch.recogniser
+                person, warning = enrol(store, recogniser, self._index.current, request, session.capture.crops)
+            job.names = (person.id,)
+            self._control.catch_up(person.change)
+            ending = replace(job.state, state="enrolled", reason=warning, person_id=person.id)
+        except Exception as error:  # the caller is waiting to be told, whatever it was
+            job.names = error.ids if isinstance(error, DuplicateFace) else ()
+            ending = replace(job.state, state="refused", reason=explain(error))
+            session.end(ending.reason)
+        session.released.set()
+        with self._jobs_lock:
+            job.state, job.session = ending, None
+
+    def _captured(self, job: _Job, session: EnrolmentSession) -> bool:
+        """Once this is true, the enrolment can no longer be cancelled."""
+        if not job.authorised():
+            raise EnrolmentError("the token that began it is no longer valid")
+        with self._jobs_lock:
+            if job.cancelled:
+                raise EnrolmentError("cancelled")
+            if job.attended and time.monotonic() - job.asked_s > ATTENDED_S:
+                raise EnrolmentError("whoever began it is no longer there")
+            if not session.gathered.is_set():
+                return False
+            if session.capture.refusal is not None:
+                raise EnrolmentError(session.capture.refusal)
+            if ready := job.confirmed or not job.attended:
+                job.state = replace(job.state, state="storing", scans=SCANS)
+            return ready
+
+
+class _LiveIndex:
+    """An index over the templates that the daemon holds already. One that never enrols anyone never builds it."""
+
+    def __init__(self, watch: GalleryWatch, on_removal: Callable[[Collection[str]], None]) -> None:
+        self._watch, self._on_removal = watch, on_removal
+        self.lock = threading.RLock()
+        """Hold it to use the index. The gallery's own thread never waits for it."""
+        self._packed: dict[str, bytes] = {}
+        self._index = GalleryIndex(watch.recogniser.method, lambda ids: {key: self._packed[key] for key in ids})
+        self._pending: SimpleQueue[Changes] = SimpleQueue()
+        self._woken, self._opened = threading.Event(), False
+
+    def open(self) -> None:
+        with self.lock:
+            if not self._opened:
+                self._opened = True
+                self._watch.follow(self._offer)
+                threading.Thread(target=self._keep_up, name="enrolment index", daemon=True).start()
+
+    def current(self) -> tuple[TemplateIndex, int]:
+        self.open()
+        change = self._watch.settle()
+        self._apply()
+        return self._index, change
+
+    def _offer(self, changes: Changes) -> None:
+        if changes.removed:
+            self._on_removal(set(changes.removed) - changes.people.keys())
+        self._pending.put(changes)
+        self._woken.set()
+
+    def _keep_up(self) -> None:
+        while self._woken.wait():
+            self._woken.clear()
+            self._apply()
+
+    def _apply(self) -> None:
+        names = searched(self._watch.recogniser.method)
+        with self.lock:
+            while not self._pending.empty():
+                changes = self._pending.get()
+                for person_id in changes.removed:
+                    self._packed.pop(person_id, None)
+                    self._index.remove(person_id)
+                for person_id, packed in changes.templates.items():
+                    self._packed[person_id], template = packed, unpack_arrays(packed)
+                    if names and len(self._packed) > WHOLE_TEMPLATES:
+                        self._index.put_outline(person_id, {name: template[name] for name in names})
+                    else:
+                        self._index.put(person_id, template)

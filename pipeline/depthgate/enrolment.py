@@ -1,0 +1,110 @@
+"""The biometric tests of enrolment, for any method: are these scans of the stored person, and whom do they resemble?
+
+Each threshold is a false-match rate, applied to `Scores.surprise`.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from depthgate.arrays import Arrays
+from depthgate.decision import RIVAL_MARGIN
+from depthgate.stages import Matcher
+from depthgate.template_index import TemplateIndex
+
+SAME_PERSON_FMR = 1e-4
+"""The share of other people whose scans, taken together, may pass as the stored person's (1:1)."""
+ONE_SCAN_FMR = 0.05
+"""The same for one scan that has strayed among a person's own. It has little evidence, so its test is looser."""
+DUPLICATE_FPIR = 0.005
+"""The share of new people who may be held up for resembling someone in the gallery (1:N), whatever its size."""
+MOST_SPLITS = 16
+
+
+@dataclass(frozen=True)
+class Resemblance:
+    person: str
+    surprise: float
+
+
+@dataclass(frozen=True)
+class FaceCheck:
+    """One face, on all its evidence, against a gallery."""
+
+    surprise: float
+    """Against the person under whose name it was offered; minus infinity if they have no template."""
+    verified: bool
+    duplicates: list[Resemblance]
+    """The others whom it resembles too well to be taken for someone new, nearest first."""
+
+
+def check_face(evidence: Arrays, gallery: TemplateIndex, own: str | None = None) -> FaceCheck:
+    """`own` is whom the face is said to belong to."""
+    if not gallery.templates:
+        return FaceCheck(-math.inf, False, [])
+    surprise, claimed, others = (
+        np.array(gallery.score(evidence).surprise, np.float64),
+        -math.inf,
+        len(gallery.templates),
+    )
+    if own is not None and (place := gallery.places.get(own)) is not None:
+        claimed, others = float(surprise[place]), others - 1
+        surprise[place] = -np.inf
+    verified = bool(claimed >= max(-math.log(SAME_PERSON_FMR), surprise.max() - RIVAL_MARGIN))
+    alike = np.flatnonzero(surprise >= math.log(max(others, 1) / DUPLICATE_FPIR))
+    nearest_first = alike[np.argsort(-surprise[alike], kind="stable")]
+    return FaceCheck(claimed, verified, [Resemblance(gallery.people[i], float(surprise[i])) for i in nearest_first])
+
+
+def is_stray(evidence: Arrays, gallery: TemplateIndex, own: str) -> bool:
+    """Whether a part of someone's scans is no more like them than strangers often are."""
+    return check_face(evidence, gallery, own).surprise < -math.log(ONE_SCAN_FMR)
+
+
+def fused(matcher: Matcher, scans: Sequence[Arrays]) -> Arrays | None:
+    """The evidence of all the scans, or None if one contradicts those before it."""
+    evidence = scans[0]
+    for scan in scans[1:]:
+        if (both := matcher.fuse(evidence, scan)) is None:
+            return None
+        evidence = both
+    return evidence
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """One person's scans in two parts, which a mixed template would have from two people."""
+
+    places: range
+    """Those of the scans in `part`."""
+    part: Arrays | None
+    rest: Arrays | None
+    """The template of the other scans. This or `part` is None if its scans contradict each other."""
+
+
+def weakest_split(matcher: Matcher, scans: Sequence[Arrays]) -> Split | None:
+    """The run of scans that is least like the rest: those added from some point on, or a single one."""
+    count, weakest, lowest = len(scans), None, math.inf
+    step = math.ceil(count / MOST_SPLITS)
+    runs = [range(first, count) for first in range(1, count, step)]
+    runs += [range(first, first + step) for first in range(step, count - step, step)]
+    for places in runs:
+        part = fused(matcher, scans[places.start : places.stop])
+        rest = fused(matcher, [*scans[: places.start], *scans[places.stop :]])
+        if part is None or rest is None:
+            weakest = weakest or Split(places, None, None)
+            continue
+        template = matcher.enrol(rest)
+        if (likeness := float(matcher.score(part, matcher.index([template])).values[0])) < lowest:
+            weakest, lowest = Split(places, part, template), likeness
+    return weakest
+
+
+def mixed(matcher: Matcher, splits: Mapping[str, Split], others: Mapping[str, Arrays]) -> list[str]:
+    """Those whose split does not look like one person. `others` are more of the site's templates, to compare with."""
+    gallery = TemplateIndex(matcher)
+    for person, template in {**others, **{key: s.rest for key, s in splits.items() if s.rest is not None}}.items():
+        gallery.put(person, template)
+    return [person for person, split in splits.items() if split.part is None or is_stray(split.part, gallery, person)]

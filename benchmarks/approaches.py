@@ -2,7 +2,7 @@
 
     python benchmarks/approaches.py [--approaches 200] [--enrolled 50] [--sensor tof] [--fps 15] [--unfamiliar]
 
-It drives the daemon's own live stream and worker in one process, and no frame is dropped. Time to a decision is the
+It drives the library's FrameStream, as the daemon does, and no frame is dropped. Time to a decision is the
 stream's time plus the CPU time of the deciding frame.
 """
 
@@ -11,19 +11,13 @@ import statistics
 import time
 from collections import defaultdict
 
-from depthgate.decision import DEFAULT_STRANGER_RATE
-from depthgate.methods import load_method
-from depthgate.recogniser import STAGES
+from depthgate import Recogniser
 from depthgate.simulation.dataset import person_name
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.procedural import ProceduralHeads
 from depthgate.simulation.walkup import VISIT_S, Checkpoint
+from depthgate.tracking import Decision, FrameStream
 from depthgate.tracking.enrolment_capture import SCANS
-from depthgate_daemon.broker.live import LiveStream
-from depthgate_daemon.config import ApproachConfig
-from depthgate_daemon.metrics import Metrics
-from depthgate_daemon.wire.messages import Captured, SensorHello
-from depthgate_daemon.worker import watchful_recogniser, work_on
 
 
 def visit_of(time_s):
@@ -32,28 +26,22 @@ def visit_of(time_s):
 
 def play(recogniser, frames):
     """By visit: its decisions, each with when it was made, and when its face was first found and first usable."""
-    events, decisions, found_s, usable_s = [], defaultdict(list), {}, {}
-    stream = LiveStream(SensorHello(name="door", kind="paced"), Metrics(), events.append, ApproachConfig())
+    stream, decisions, found_s, usable_s = FrameStream(), defaultdict(list), {}, {}
 
-    def collect(now_s):
+    def collect(events, now_s):
         for event in events:
-            if event.kind == "decision":
-                decisions[visit_of(event.extra["began_s"])].append((event, now_s))
-        events.clear()
+            if isinstance(event, Decision):
+                decisions[visit_of(event.began_s)].append((event, now_s))
 
     for time_s, frame in frames:
         began_s = time.process_time()
-        stream.accept(Captured(time_s=time_s), frame.to_arrays())
-        task = stream.take()
-        task.state, task.arrays = work_on(recogniser, STAGES, task.state, task.arrays)
-        stream.complete(task)
-        collect(time_s + time.process_time() - began_s)
-        if stream.view.face is not None:
+        events = stream.feed(recogniser, time_s, frame)
+        collect(events, time_s + time.process_time() - began_s)
+        if stream.latest.face is not None:
             found_s.setdefault(visit_of(time_s), time_s)
-            if stream.view.hint is None:
+            if stream.latest.hint is None:
                 usable_s.setdefault(visit_of(time_s), time_s)
-    stream.close(broken=False)
-    collect(time_s)
+    collect(stream.tracker.finish(), time_s)
     return decisions, found_s, usable_s
 
 
@@ -69,7 +57,7 @@ def report(visits, decisions, found_s, usable_s):
         return [event.result.person for event in events(visit)] == [visit.name]
 
     def followed(visit):
-        return any(event.extra["follower"] for event in events(visit))
+        return any(event.follower for event in events(visit))
 
     facing = [visit for visit in visits if visit.manner != "turned away"]
     enrolled = [visit for visit in facing if visit.enrolled]
@@ -97,7 +85,7 @@ def main():
     options = parser.parse_args()
     heads = ProceduralHeads() if options.unfamiliar else load_heads()
     checkpoint = Checkpoint(heads, options.seed, options.enrolled, options.sensor, eventful=True)
-    recogniser = watchful_recogniser(load_method(), DEFAULT_STRANGER_RATE)
+    recogniser = Recogniser()
     for number in range(options.enrolled):
         recogniser.enroll(person_name(number), checkpoint.enrolment(number, SCANS))
     print("Simulated:", ", ".join(f"{name} {value}" for name, value in vars(options).items()))

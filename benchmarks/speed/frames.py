@@ -10,9 +10,7 @@ from functools import partial
 import numpy as np
 from line import Line
 
-from depthgate import Camera, Frame, Recogniser, load_method
-from depthgate.decision import DEFAULT_STRANGER_RATE
-from depthgate.recogniser import STAGES
+from depthgate import Camera, Frame, Recogniser
 from depthgate.simulation import scenery
 from depthgate.simulation.dataset import Plan, planned_shot, take
 from depthgate.simulation.heads import load_heads
@@ -20,11 +18,7 @@ from depthgate.simulation.people import draw_person
 from depthgate.simulation.scene import render_scene
 from depthgate.simulation.sensors import SENSORS, Sensor
 from depthgate.simulation.walkup import Checkpoint
-from depthgate_daemon.broker.live import LiveStream
-from depthgate_daemon.config import ApproachConfig
-from depthgate_daemon.metrics import Metrics
-from depthgate_daemon.wire.messages import Captured, SensorHello
-from depthgate_daemon.worker import watchful_recogniser, work_on
+from depthgate.tracking import FrameStream
 from yardstick import times_ms
 
 FRAMES, VISITS, FPS, FIRST_STRANGER = 60, 8, 30, 900
@@ -37,7 +31,7 @@ CAMERAS = {
 
 
 def measure(unit_ms: float) -> Iterator[Line]:
-    recogniser = watchful_recogniser(load_method(), DEFAULT_STRANGER_RATE)
+    recogniser = Recogniser()
     recogniser.update(templates(1000))
     for name, (sensor, allowance) in CAMERAS.items():
         count = FRAMES if allowance else FRAMES // 4
@@ -74,12 +68,10 @@ def _tracked(recogniser: Recogniser, sensor: Sensor) -> Iterator[tuple[float, bo
 
     The visitors include strangers, covered faces, followers and swaps.
     """
-    stream = LiveStream(SensorHello(name="door", kind="paced"), Metrics(), lambda _: None, ApproachConfig())
+    stream = FrameStream()
     for time_s, frame in Checkpoint(load_heads(), SEED, 200, sensor, eventful=True).frames(FPS, VISITS):
-        stream.accept(Captured(time_s=time_s), frame.to_arrays())
-        task = stream.take()
-        tracked, began_s = "start/pose" in task.arrays, time.process_time()
-        task.state, task.arrays = work_on(recogniser, STAGES, task.state, task.arrays)
-        if tracked:
-            yield 1000 * (time.process_time() - began_s), not task.state.follow_only
-        stream.complete(task)
+        work, began_s = stream.plan(time_s, frame), time.process_time()
+        recogniser.run(work)
+        if work.start is not None:
+            yield 1000 * (time.process_time() - began_s), not work.follow_only
+        stream.tracker.observe(stream.read(time_s, work, frame))

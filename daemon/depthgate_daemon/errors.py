@@ -18,6 +18,14 @@ class Conflict(GalleryError):
     """The name, credential or sensor is taken."""
 
 
+class TooManyAttempts(DepthgateError):
+    """A sensor is pausing after repeated failures."""
+
+    def __init__(self, message: str, retry_after_s: int) -> None:
+        super().__init__(f"{message}; try again in {retry_after_s} s")
+        self.retry_after_s = retry_after_s
+
+
 class WireError(DepthgateError):
     """A message breaks the wire protocol."""
 

@@ -1,10 +1,13 @@
 """Prometheus metrics. Labels hold sensors' names, never people's."""
 
+from typing import get_args
+
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from depthgate.recogniser import STAGES
 from depthgate.results import Outcome, Result
+from depthgate_daemon.records import AlertKind
 
 LATENCY_BUCKETS_S = (0.001, 0.002, 0.004, 0.008, 0.012, 0.016, 0.025, 0.035, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 5)
 SHARE_BUCKETS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -36,6 +39,7 @@ class Metrics:
         self.results = counter("results", "Frames by outcome.", "sensor", "outcome")
         self.decisions = counter("decisions", "Approaches by outcome.", "sensor", "outcome")
         self.alerts = counter("alerts", "Alerts raised.", "sensor", "kind")
+        self.unknown_cards = counter("unknown_cards", "Cards shown that nobody holds.", "sensor")
         self.jobs_lost = counter("jobs_lost", "Jobs whose worker died or hung.")
         self.restarts = counter("restarts", "Processes that were replaced.", "role")
         self.refused = counter("messages_refused", "Messages that broke the wire protocol.", "socket")
@@ -43,6 +47,8 @@ class Metrics:
         self.connections_closed = counter("connections_closed", "Connections that ended, for any reason.", "socket")
         self.records_missed = counter("records_missed", "Records that a reader was too slow for.", "reader")
         self.sensor_up = gauge("sensor_up", "1 while the sensor delivers frames.", "sensor")
+        self.sensor_blank = gauge("sensor_blank", "1 while the camera's frames hold no readings.", "sensor")
+        self.sensor_paused = gauge("sensor_paused", "1 while decisions wait after repeated failures.", "sensor")
         self.workers = gauge("workers", "Ready workers that serve each stage.", "stage")
         self.subscribers = gauge("subscribers", "Subscribers on the results socket.")
         self.people = gauge("gallery_people", "People who can be recognised.")
@@ -62,7 +68,10 @@ class Metrics:
         """Start its series at zero, so that a rate sees the first event."""
         for metric in (self.frames_in, self.frames_dropped, self.frames_failed, self.sensor_up, self.end_to_end):
             metric.labels(sensor)
-        self.occlusion.labels(sensor)
+        for metric in (self.occlusion, self.unknown_cards, self.sensor_blank, self.sensor_paused):
+            metric.labels(sensor)
+        for kind in get_args(AlertKind):
+            self.alerts.labels(sensor, kind)
         for outcome in Outcome:
             self.results.labels(sensor, outcome)
             self.decisions.labels(sensor, outcome)

@@ -51,7 +51,13 @@ class _Sensor:
     def __init__(self, link: Link, config: SensorConfig) -> None:
         self._link, self._config = link, config
         kind = "camera" if config.camera else "paced" if config.live else "ordered"
-        hello = {"name": config.name, "kind": kind, "zone": config.zone, "instance": secrets.token_hex(8)}
+        hello: dict[str, object] = {
+            "name": config.name,
+            "kind": kind,
+            "zone": config.zone,
+            "instance": secrets.token_hex(8),
+        }
+        hello["simulated"] = (config.camera or "").strip().lower() == "simulated"
         self._hello = SensorHello.model_validate(hello)
         self._credit = self._sent = 0
         self._hello_s = -HELLO_INTERVAL_S

@@ -3,11 +3,12 @@
 import logging
 import time
 from collections import deque
+from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 from depthgate_daemon.config import Config, load_config
-from depthgate_daemon.records import Record, dated, is_stale
+from depthgate_daemon.records import Record, as_expired
 from depthgate_daemon.wire.curve_keys import Remote
 from depthgate_daemon.wire.directory import endpoint, socket_directory
 from depthgate_daemon.wire.messages import Records, Subscribe
@@ -30,6 +31,8 @@ class Subscription:
         self._records: deque[Record] = deque()
         self._place = Subscribe()
         self._finished = False
+        self._clock_offset_s = _clock_offset_s()
+        """As of when nothing was last waiting to be read, so before any record in hand was sent."""
         self._link.send(self._place)
 
     def __enter__(self) -> Self:
@@ -51,20 +54,29 @@ class Subscription:
                 record = self._records.popleft()
                 if record["type"] == "alert" and not self._alerts:
                     continue
-                if record.get("replayed") or not is_stale(record):
+                if record.get("replayed") or not self._is_late(record):
                     return record
                 if self._expired:
-                    return dated(record)
+                    return as_expired(record)
             if self._finished:
                 raise StopIteration
             left_s = deadline_s - time.monotonic()
-            message, _ = self._link.receive(min(HELLO_INTERVAL_S / 2, max(left_s, 0)))
+            if (message := self._link.receive(0)[0]) is None:
+                self._clock_offset_s = _clock_offset_s()
+                message, _ = self._link.receive(min(HELLO_INTERVAL_S / 2, max(left_s, 0)))
             if isinstance(message, Records):
                 self._take(message)
             elif left_s <= 0:
                 raise TimeoutError(f"no record came from the daemon in {self._timeout_s:g} s")
             else:
                 self._link.send(self._place)
+
+    def _is_late(self, record: Record) -> bool:
+        """Also if the wall clock was set back while the record waited to be read."""
+        if record["type"] != "decision":
+            return bool(record["type"] == "expired_decision")
+        now_s = max(time.time(), time.monotonic() + self._clock_offset_s)
+        return datetime.fromisoformat(record["expires"]).timestamp() <= now_s
 
     def _take(self, batch: Records) -> None:
         after = self._place.after if batch.run == self._place.run else 0
@@ -74,6 +86,10 @@ class Subscription:
         self._records.extend(batch.records[max(-gap, 0) :])
         self._place = Subscribe(run=batch.run, after=max(after, batch.first - 1 + len(batch.records)))
         self._finished = batch.finished
+
+
+def _clock_offset_s() -> float:
+    return time.time() - time.monotonic()
 
 
 def subscribe(

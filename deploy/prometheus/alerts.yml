@@ -23,6 +23,19 @@ groups:
         annotations:
           summary: Sensor {{ $labels.sensor }} delivers no frames
           runbook: docs/operations.md#depthgatesensordown
+      - alert: DepthgateSensorBlank
+        expr: depthgate_sensor_blank == 1
+        for: 12h
+        labels: {severity: warning}
+        annotations:
+          summary: Sensor {{ $labels.sensor }} sees nothing
+          runbook: docs/operations.md#depthgatesensorblank
+      - alert: DepthgateRepeatedFailures
+        expr: increase(depthgate_alerts_total{kind=~"sensor_slowed|card_paused"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Attempts keep failing at sensor {{ $labels.sensor }}
+          runbook: docs/operations.md#depthgaterepeatedfailures
       - alert: DepthgateGalleryUnreadable
         expr: depthgate_gallery_up == 0
         for: 1m

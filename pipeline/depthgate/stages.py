@@ -67,6 +67,11 @@ class Scores:
     """Minus the log of the chance that one stranger would resemble that person as well as this. This decides."""
     attainable: float = field(default=float("inf"))
     """The surprise that the right person would typically reach with this much of the face seen."""
+    mismatch: Array | None = None
+    """Minus the log of the chance that the person themself would match as badly. Without it, that is judged from
+    `attainable`."""
+    peers: Array | None = None
+    """How many of the enrolled a stranger who resembles that person could be taken for. Without it, everyone."""
 
 
 class Registration(Protocol):

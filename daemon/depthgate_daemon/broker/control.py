@@ -1,15 +1,16 @@
-"""Where other threads ask things of the daemon. Whatever touches a stream is done by the main loop."""
+"""Requests from other threads. Whatever touches a stream is done by the main loop."""
 
+import math
 import time
 import unicodedata
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from depthgate_daemon.broker.live import EnrolmentSession, LatestFrame, LiveStream
 from depthgate_daemon.config import Config
-from depthgate_daemon.errors import DaemonError, NotFound
+from depthgate_daemon.errors import DaemonError, NotFound, TooManyAttempts
 from depthgate_daemon.gallery.people import Person
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.gallery.watch import GalleryWatch
@@ -33,17 +34,17 @@ class Control:
     ) -> None:
         self.config, self.store = config, store
         self._people, self._watch, self._streams, self._health, self._wake = people, watch, streams, health, wake
-        self._errands: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        self._requests: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
         self.after_removal: list[Callable[[], None]] = []
         """The main loop calls these, so that whoever else holds templates drops them too. They must not wait."""
 
     def serve(self) -> None:
         """For the main loop."""
-        while not self._errands.empty():
-            errand, answer = self._errands.get()
+        while not self._requests.empty():
+            request, answer = self._requests.get()
             if answer.set_running_or_notify_cancel():
                 try:
-                    answer.set_result(errand())
+                    answer.set_result(request())
                 except Exception as error:
                     answer.set_exception(error)
 
@@ -60,6 +61,12 @@ class Control:
         self.catch_up(person.change)
         return self._ask(lambda: self._stream(sensor).verify(person.id))
 
+    def refuse_unknown_card(self, sensor: str) -> NoReturn:
+        """Log, alert and count a card that nobody holds, and raise the error that its reader is to get."""
+        if left_s := self._ask(lambda: self._stream(sensor).unknown_card()):
+            raise TooManyAttempts(f"there were too many failed attempts at sensor {sensor}", math.ceil(left_s))
+        raise NotFound("nobody has that credential")
+
     def people(self) -> list[Person]:
         self.catch_up()
         return list(self._people.values())
@@ -72,9 +79,9 @@ class Control:
         while self._watch.checked.change < change and time.monotonic() < deadline_s:
             time.sleep(0.002)
 
-    def _ask(self, errand: Callable[[], T]) -> T:
+    def _ask(self, request: Callable[[], T]) -> T:
         answer: Future[T] = Future()
-        self._errands.put((errand, answer))
+        self._requests.put((request, answer))
         self._wake()
         try:
             return answer.result(PATIENCE_S)
@@ -93,6 +100,7 @@ class Control:
     def _status(self) -> Record:
         absent: Record = {"up": False, "face": False} | dict.fromkeys(("mode", "occluded", "hint", "latency_ms"))
         sensors = {sensor.name: absent for sensor in self.config.sensors if sensor.live}
+        faults = {stream.name: stream.fault for stream in self._streams()}
         for stream in self._streams():
             sensors[stream.name] = absent | ({"up": True, "mode": stream.mode} if stream.up else {})
             if stream.up and (view := stream.view) is not None:
@@ -103,5 +111,7 @@ class Control:
                     "latency_ms": round(1000 * view.latency_s, 1),
                 }
         status: Record = self._health() | {"method": self.config.method}
-        status["troubles"] += [f"sensor {name} is down" for name, state in sensors.items() if not state["up"]]
+        status["troubles"] += [
+            f"sensor {name} {faults.get(name) or 'is down'}" for name, state in sensors.items() if not state["up"]
+        ]
         return status | {"sensors": [{"name": name, **state} for name, state in sensors.items()]}

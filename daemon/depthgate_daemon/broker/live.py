@@ -1,29 +1,27 @@
-"""A camera, or a replay posing as one: one job in flight, one frame waiting, one decision for each approach."""
+"""A live sensor: it runs the library's `FrameStream` on workers, with one job in flight and one frame waiting."""
 
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
-from typing import Any
-
-import numpy as np
 
 from depthgate.frame import Frame
+from depthgate.recogniser import STAGES
 from depthgate.results import Outcome, Result
 from depthgate.stages import Face, Zone
-from depthgate.tracking import Decision, FrameObservation, Patience, Tracker
+from depthgate.tracking import Decision, FrameStream, Patience, Phase, RefusedStay, Tailgating, TrackEvent
 from depthgate.tracking.enrolment_capture import EnrolmentCapture
-from depthgate.tracking.hints import LOOK, hint_for
-from depthgate.tracking.presence import Presence
-from depthgate_daemon.broker.streams import Event, Stream, Task
-from depthgate_daemon.config import ApproachConfig
+from depthgate.tracking.hints import LOOK
+from depthgate_daemon.broker.access_policy import AccessPolicy
+from depthgate_daemon.broker.streams import Stream, Task
 from depthgate_daemon.errors import Conflict
 from depthgate_daemon.metrics import Metrics
+from depthgate_daemon.records import Record, alert_record
 from depthgate_daemon.wire.messages import SensorHello
-from depthgate_daemon.wire.work import under, within
+from depthgate_daemon.wire.work import within, work_from, work_to
 
+WAIT = "wait a moment"
 LIVE_CREDIT = 4
 OVERDUE_S, OVERDUE_FACTOR = 0.5, 10
 """A live job that takes this long, and this many times the last one, is given up without waiting for its lease."""
@@ -64,12 +62,14 @@ class EnrolmentSession:
 
 class LiveStream(Stream):
     def __init__(
-        self, hello: SensorHello, metrics: Metrics, publish: Callable[[Event], None], config: ApproachConfig
+        self, hello: SensorHello, policy: AccessPolicy, metrics: Metrics, publish: Callable[[Record], None]
     ) -> None:
-        super().__init__(hello, metrics, publish)
-        self._config = config
-        self._tracker = Tracker(Patience(config.gap_s, config.unknown_after_s, config.unsure_after_s))
-        self._presence = Presence(Zone(**hello.zone.model_dump()))
+        super().__init__(hello, policy, metrics, publish)
+        self._config = config = policy.config.approach
+        self._door, self._clock = policy.door(hello), policy.clock
+        patience = Patience(config.gap_s, config.unknown_after_s, config.unsure_after_s)
+        self._frames = FrameStream(Zone(**vars(self._door.rules.zone)), patience)
+        self._tracker = self._frames.tracker
         self._newest: Task | None = None
         self._in_flight: Task | None = None
         self._frame: Frame | None = None
@@ -79,10 +79,11 @@ class LiveStream(Stream):
         """When the last frame that the tracker saw had arrived, and its time on the stream's clock."""
         self._outcome = Outcome.NO_FACE
         """Of the last frame. One that is only followed is counted under the same."""
-        self._faceless_visitor = False
         self._card: _Card | None = None
         self._session: EnrolmentSession | None = None
         self.view: LatestFrame | None = None
+        self.fault: str | None = None
+        """What is wrong with its frames, if they come but are of no use."""
 
     @property
     def mode(self) -> str:
@@ -92,23 +93,37 @@ class LiveStream(Stream):
         """The next decision is 1:1 against this person, and carries the id that is returned."""
         if self._session is not None:
             raise Conflict(f"sensor {self.name} is enrolling someone")
-        self._drop_card(Outcome.NO_FACE, "another card was shown first")
-        self._card, self._in_flight = _Card(uuid.uuid4().hex, time.monotonic() + self._config.card_wait_s), None
+        request = uuid.uuid4().hex
+        if not self._policy.card(person).pause_left_s:  # a paused card must not push aside another's
+            self._drop_card(Outcome.NO_FACE, "another card was shown first")
+        if (refusal := self._door.refuse_paused_card(person, request, self._time_s)) is not None:
+            self._publish(refusal)
+            return request
+        self._card, self._in_flight = _Card(request, self._clock() + self._config.card_wait_s), None
         self._tracker.expect(person)
-        return self._card.request
+        return request
+
+    def unknown_card(self) -> float:
+        """Count and report a card that nobody holds. Gives how long the pause that it came in has yet to last."""
+        self._metrics.unknown_cards.labels(self.name).inc()
+        left_s = self._door.backoff.pause_left_s
+        self._publish_all(self._door.unknown_card())
+        return left_s
 
     def lend(self) -> EnrolmentSession:
         if self._session is not None or self._card is not None:
             raise Conflict(f"sensor {self.name} is {self.mode} someone; try again in a moment")
         self._announce(self._tracker.abandon())
-        self._session, self._in_flight = EnrolmentSession(time.monotonic() + self._config.enrolment_wait_s), None
+        self._session, self._in_flight = EnrolmentSession(self._clock() + self._config.enrolment_wait_s), None
         return self._session
 
     def tick(self) -> None:
-        now_s = time.monotonic()
-        busy = self._tracker.following and now_s - self._seen_s < self._config.expires_after_s
+        now_s = self._clock()
+        busy = self._tracker.phase is not Phase.IDLE and time.monotonic() - self._seen_s < self._config.expires_after_s
         if self._card is not None and now_s > self._card.until_s and not busy:
             self._drop_card(Outcome.NO_FACE, "a card was shown, but no face")
+        self._publish_all(self._door.unknown_card_alerts())
+        self._metrics.sensor_paused.labels(self.name).set(self._door.backoff.pause_left_s > 0)
         if (session := self._session) is not None:
             if session.released.is_set():
                 self._session = self._in_flight = None
@@ -118,7 +133,8 @@ class LiveStream(Stream):
     def _add(self, task: Task) -> None:
         if task.state.result is not None:
             self._count(task)
-            self._publish(task.event())
+            self._tracker.skip()
+            self._publish_result(task)
             return
         self._drop(self._newest)
         self._newest = task
@@ -132,16 +148,10 @@ class LiveStream(Stream):
             return None
         task, self._in_flight, self._newest = self._newest, self._newest, None
         task.taken_s, self._frame = now_s, Frame.from_arrays(within("frame", task.arrays))
-        (start, evidence), follow_only = self._tracker.hints(task.time_s), self._tracker.only_follows(task.time_s)
-        task.state = task.state.model_copy(update={"claim": self._tracker.claim, "follow_only": follow_only})
-        task.arrays |= under("start", start.to_arrays() if start else None)
-        if not follow_only:
-            task.arrays |= under("evidence", self._session.capture.evidence if self._session else evidence)
-            task.arrays |= under("decided", self._tracker.deciding_evidence)
-            if self._tracker.looks_behind(task.time_s):
-                task.arrays["look_behind"] = np.ones(1, bool)
-            if self._faceless_visitor:
-                task.arrays["thorough"] = np.ones(1, bool)
+        work = self._frames.plan(task.time_s, self._frame)
+        if self._session is not None:
+            work.evidence = self._session.capture.evidence
+        task.state, task.arrays = work_to(task.state, work, STAGES[0])
         return task
 
     def complete(self, task: Task) -> None:
@@ -156,23 +166,11 @@ class LiveStream(Stream):
             self._fail(task, result)
             return
         self._seen_s, self._time_s, self._outcome = task.arrived_s, task.time_s, result.outcome
-        face = Face.from_arrays(arrays) if (arrays := within("face", task.arrays)) else None
-        present = self._presence.sees(task.time_s, frame)
-        self._faceless_visitor = present and face is None
-        observation = FrameObservation(
-            task.time_s,
-            result,
-            face,
-            within("evidence", task.arrays) or None,
-            task.state.restarted,
-            task.state.claim,
-            task.arrays.get("company_mm"),
-            present,
-            hint_for(face) if face else LOOK if present else None,
-            "estranged" in task.arrays,
-            task.state.follow_only,
-        )
-        self.view = LatestFrame(frame, face, observation.hint, task.arrived_s, time.monotonic() - task.arrived_s)
+        observation = self._frames.read(task.time_s, work_from(task.state, task.arrays), frame)
+        self._door.backoff.advance(task.time_s)
+        self._tracker.held = self._door.backoff.pause_left_s > 0
+        hint = WAIT if self._tracker.held and observation.face and self._session is None else observation.hint
+        self.view = LatestFrame(frame, observation.face, hint, task.arrived_s, time.monotonic() - task.arrived_s)
         if (session := self._session) is not None:
             if not session.gathered.is_set():
                 session.capture.observe(observation, frame)
@@ -180,8 +178,6 @@ class LiveStream(Stream):
                     session.end(session.capture.refusal)
             return
         self._announce(self._tracker.observe(observation))
-        if self._tracker.follower_is_news():
-            self._publish(alert(self.name, "follower", "someone is close behind a person who was recognised"))
 
     def wants_retry(self, task: Task) -> bool:
         if task is self._in_flight and self._newest is None:
@@ -207,44 +203,40 @@ class LiveStream(Stream):
 
     def _fail(self, task: Task, result: Result) -> None:
         """The error of a job with a claim may be that the person has been removed, and would then never stop."""
+        self._tracker.skip()
         if task.state.claim is None:
-            self._publish(task.event())
+            self._publish_result(task)
         else:
             self._drop_card(Outcome.ERROR, result.reason)
             self._tracker.expect(None)
 
     def _drop_card(self, outcome: Outcome, reason: str) -> None:
+        """A card whose face has been judged gets the outcome so far, so that a failed attempt counts as one."""
+        if self._card is not None and outcome is not Outcome.ERROR:
+            self._in_flight = None
+            self._announce(self._tracker.end_approach("the card's time ended before a second frame confirmed it"))
         if self._card is not None:
             result, claim = Result(outcome, reason, timings_ms={"total": 0.0}), self._tracker.expected
             self._tracker.expect(None)
             self._seen_s, self._in_flight = time.monotonic(), None
             self._announce([Decision(result, self._time_s, self._time_s, 0, LOOK, claim)])
 
-    def _announce(self, decisions: list[Decision]) -> None:
-        for decision in decisions:
-            # From the frame's arrival, so that time lost to a hung worker does not make a decision look fresh.
-            age_s = time.monotonic() - self._seen_s + max(0.0, self._time_s - decision.seen_s)
-            expires = datetime.now(UTC) + timedelta(seconds=self._config.expires_after_s - age_s)
-            request = None
-            if decision.claim is not None and self._card is not None:
-                request, self._card = self._card.request, None
-            extra = _stamp() | {
-                "expires": expires.isoformat(timespec="milliseconds"),
-                "replayed": self.kind != "camera",
-                "hint": decision.hint,
-                "follower": decision.follower,
-                "claimed": decision.claim,
-                "request": request,
-                "began_s": round(decision.began_s, 3),
-                "seen_s": round(decision.seen_s, 3),
-                "frames": decision.frames,
-            }
-            self._publish(Event("decision", self.name, decision.result, extra))
+    def _announce(self, events: Iterable[TrackEvent]) -> None:
+        for event in events:
+            match event:
+                case Tailgating():
+                    reason = "someone is close behind a person who was recognised"
+                    self._publish(alert_record(self.name, "follower", reason))
+                case RefusedStay():
+                    self._publish_all(self._door.failed_without_card())
+                case Decision():
+                    # From the frame's arrival, so that time lost to a hung worker does not make a decision look fresh.
+                    age_s = time.monotonic() - self._seen_s + max(0.0, self._time_s - event.seen_s)
+                    request = None
+                    if event.claim is not None and self._card is not None:
+                        request, self._card = self._card.request, None
+                    self._publish_all(self._door.decide(event, age_s, request))
 
-
-def alert(sensor: str, kind: str, reason: str) -> Event:
-    return Event("alert", sensor, None, _stamp() | {"alert": kind, "reason": reason})
-
-
-def _stamp() -> dict[str, Any]:
-    return {"id": uuid.uuid4().hex, "time": datetime.now(UTC).isoformat(timespec="milliseconds")}
+    def _publish_all(self, records: list[Record]) -> None:
+        for record in records:
+            self._publish(record)

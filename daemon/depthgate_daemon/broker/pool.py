@@ -18,6 +18,7 @@ from depthgate_daemon.runtime.children import Children
 from depthgate_daemon.runtime.clock import Clock
 from depthgate_daemon.wire.messages import (
     MAX_ARRAYS,
+    WORKER_PROTOCOL,
     Compiling,
     Done,
     Job,
@@ -36,7 +37,7 @@ COMPILE_LEASE_S = 300.0
 TEMPLATE_BATCH_BYTES = 4 << 20
 LEASE_S_PER_TEMPLATE = 0.001
 """After a change a matcher may index the whole gallery again, which is not held against the job that waits for it."""
-ANSWER_SHAPES = {"face/pose": (4, 4), "face/nose_mm": (3,), "face/occluded": (1,), "company_mm": (3,)}
+ANSWER_SHAPES = {"face/pose": (4, 4), "face/nose_mm": (3,), "face/occluded": (1,), "second_face_mm": (3,)}
 
 
 @dataclass(eq=False)
@@ -138,6 +139,11 @@ class Pool:
         self.lost(worker.peer)
 
     def _join(self, peer: bytes, hello: WorkerHello) -> None:
+        if hello.protocol != WORKER_PROTOCOL:
+            # A worker of any protocol exits, and says why, at a method version that is not its own.
+            version = f"{self._setup.method_version} (worker protocol {WORKER_PROTOCOL})"
+            self._port.send(peer, self._setup.model_copy(update={"method_version": version}))
+            raise WireError(f"a worker speaks protocol {hello.protocol}, not {WORKER_PROTOCOL}; upgrade it")
         if hello.run != self._setup.run:
             self._port.send(peer, self._setup)
             return

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from depthgate.arrays import Arrays
 from depthgate.errors import InputError
 from depthgate.frame import Frame
+from depthgate_daemon.broker.access_policy import AccessPolicy
+from depthgate_daemon.broker.camera_health import CameraHealth
 from depthgate_daemon.broker.live import LiveStream
-from depthgate_daemon.broker.streams import Event, OrderedStream, Stream
-from depthgate_daemon.config import MAX_SENSORS, Config
+from depthgate_daemon.broker.streams import OrderedStream, Stream
+from depthgate_daemon.config import MAX_SENSORS
 from depthgate_daemon.errors import DaemonError, WireError
 from depthgate_daemon.metrics import Metrics
+from depthgate_daemon.records import Record, alert_record
 from depthgate_daemon.runtime.children import Children
 from depthgate_daemon.runtime.clock import Clock
 from depthgate_daemon.wire.messages import Admit, Captured, Credit, End, Goodbye, Message, Opening, SensorHello
@@ -44,27 +47,31 @@ class _Sensor:
     """Admissions since its last capture."""
     admissions: int = 0
     ended: bool = False
+    health: CameraHealth | None = None
+    """Only for a real camera."""
 
 
 class Sensors:
     def __init__(
         self,
-        config: Config,
+        policy: AccessPolicy,
         port: Port,
         children: Children,
         clock: Clock,
         metrics: Metrics,
-        publish: Callable[[Event], None],
+        publish: Callable[[Record], None],
     ) -> None:
-        self._config, self._port, self._children = config, port, children
+        self._policy, self._config, self._port, self._children = policy, policy.config, port, children
         self._clock, self._metrics, self._publish = clock, metrics, publish
-        self._own = {sensor.name for sensor in config.sensors}
+        self._own = {sensor.name for sensor in self._config.own_sensors}
         self._unfinished = set(self._own)
         self._by_name: dict[str, _Sensor] = {}
         self._by_peer: dict[bytes, _Sensor] = {}
         self._names_seen = set(self._own)
-        for name in self._own:
-            metrics.add_sensor(name)
+        self._cameras: dict[str, CameraHealth] = {}
+        """By name, so that a camera that joins again is still known to be stuck."""
+        for sensor in self._config.sensors:
+            metrics.add_sensor(sensor.name)
 
     def streams(self) -> list[Stream]:
         return [sensor.stream for sensor in self._by_name.values()]
@@ -172,7 +179,13 @@ class Sensors:
             return
         if sensor is not None and sensor.ended:
             return  # its namesake's last frames are still being worked on, and it will ask again
-        sensor = sensor or _Sensor(self._new_stream(hello))
+        try:
+            sensor = sensor or self._new_sensor(hello)
+        except DaemonError as error:
+            self._port.send(peer, Goodbye(refusal=str(error)))
+            return
+        if sensor.health is not None:
+            sensor.health.reopened()
         set_aside = sensor.strikes >= self._config.workers.attempts
         read_ahead = not sensor.admissions and self._config.workers.attempts > 1
         admit = Admit(file=sensor.file, frame=sensor.frame, set_aside=set_aside, read_ahead=read_ahead)
@@ -185,10 +198,14 @@ class Sensors:
         self._names_seen.add(hello.name)
         self._children.joined(peer, healthy=hello.kind != "camera")
 
-    def _new_stream(self, hello: SensorHello) -> Stream:
+    def _new_sensor(self, hello: SensorHello) -> _Sensor:
         if hello.kind == "ordered":
-            return OrderedStream(hello, self._metrics, self._publish)
-        return LiveStream(hello, self._metrics, self._publish, self._config.approach)
+            return _Sensor(OrderedStream(hello, self._policy, self._metrics, self._publish))
+        rules = self._policy.rules(hello)
+        if not rules.outputs and (self._config.mqtt or self._config.webhooks):
+            log.warning("sensor %s reaches no MQTT broker or webhook; `outputs` in its config decides", hello.name)
+        health = None if rules.replayed else self._cameras.setdefault(hello.name, CameraHealth())
+        return _Sensor(LiveStream(hello, self._policy, self._metrics, self._publish), health=health)
 
     def _accept(self, sensor: _Sensor, capture: Captured, arrays: Arrays) -> None:
         if sensor.received >= sensor.granted:
@@ -196,22 +213,37 @@ class Sensors:
         sensor.received += 1
         sensor.frame += 1
         sensor.strikes = 1
-        if not sensor.stream.up:
-            if sensor.captured_s is not None:
-                log.info("sensor %s delivers frames again", sensor.stream.name)
-            self._mark(sensor, up=True)
-        sensor.captured_s = self._clock.now_s
-        if sensor.received <= sensor.stale:
-            for counter in (self._metrics.frames_in, self._metrics.frames_dropped):
-                counter.labels(sensor.stream.name).inc(1 + capture.dropped)
-            return
+        first, sensor.captured_s = sensor.captured_s is None, self._clock.now_s
         try:
             arrays = {} if capture.error is not None else Frame.from_arrays(arrays).to_arrays()
         except (InputError, KeyError, TypeError, ValueError) as error:
             reason = f"sensor {sensor.stream.name} sent arrays that are not a frame: {error}"
             sensor.stream.accept(capture.model_copy(update={"error": reason}), {})
             raise WireError(reason) from None
-        sensor.stream.accept(capture, arrays)
+        health = sensor.health
+        new = health is None or not arrays or health.is_new(arrays["depth"])
+        if not sensor.stream.up and new and (health is None or (health.has_seen and not health.stuck)):
+            if not first:
+                log.info("sensor %s delivers frames again", sensor.stream.name)
+            self._mark(sensor, up=True)
+        if new and sensor.received > sensor.stale:
+            sensor.stream.accept(capture, arrays)
+        else:
+            for counter in (self._metrics.frames_in, self._metrics.frames_dropped):
+                counter.labels(sensor.stream.name).inc(1 + capture.dropped)
+        if health is not None and isinstance(sensor.stream, LiveStream):
+            self._report_health(sensor, sensor.stream, health)
+
+    def _report_health(self, sensor: _Sensor, stream: LiveStream, health: CameraHealth) -> None:
+        self._metrics.sensor_blank.labels(stream.name).set(health.blank)
+        if health.fault not in (None, stream.fault):
+            self._publish(alert_record(stream.name, "camera_fault", f"the camera {health.fault}"))
+            self._mark(sensor, up=False)
+            stream.close(broken=True)
+        stream.fault = None if stream.up else health.fault or stream.fault
+        if health.stuck and (peer := sensor.peer) is not None and stream.name in self._own:
+            self._children.kill(peer)  # opening it again may cure it
+            self.lost(peer)
 
     def _end(self, peer: bytes, sensor: _Sensor, end: End) -> None:
         name = sensor.stream.name

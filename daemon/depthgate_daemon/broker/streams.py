@@ -5,26 +5,15 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from depthgate.arrays import Arrays
 from depthgate.results import Result
+from depthgate_daemon.broker.access_policy import AccessPolicy
 from depthgate_daemon.errors import failure
 from depthgate_daemon.metrics import Metrics
-from depthgate_daemon.records import frame_field
+from depthgate_daemon.records import Record, record_of
 from depthgate_daemon.wire.messages import Captured, SensorHello, WorkState
 from depthgate_daemon.wire.work import under
-
-
-@dataclass(frozen=True, slots=True)
-class Event:
-    """A record before names are put in it: its result holds ids."""
-
-    kind: str
-    source: str
-    result: Result | None
-    """None for an alert."""
-    extra: dict[str, Any] | None = None
 
 
 @dataclass(eq=False)
@@ -41,19 +30,18 @@ class Task:
     taken_s: float = 0.0
     losses: int = 0
 
-    def event(self) -> Event:
-        assert self.state.result is not None
-        return Event("result", self.source, self.state.result, frame_field(self.number))
-
 
 class Stream(ABC):
-    def __init__(self, hello: SensorHello, metrics: Metrics, publish: Callable[[Event], None]) -> None:
+    """The records that it publishes hold ids."""
+
+    def __init__(
+        self, hello: SensorHello, policy: AccessPolicy, metrics: Metrics, publish: Callable[[Record], None]
+    ) -> None:
         self.name, self.kind = hello.name, hello.kind
         self.up = False
         """It delivers frames."""
-        self._fresh = WorkState(zone=hello.zone, tracked=hello.kind != "ordered")
-        self._metrics = metrics
-        self._publish = publish
+        self._fresh = WorkState(zone=policy.rules(hello).zone, tracked=hello.kind != "ordered")
+        self._policy, self._metrics, self._publish = policy, metrics, publish
         metrics.add_sensor(self.name)
 
     def accept(self, capture: Captured, arrays: Arrays) -> None:
@@ -70,6 +58,10 @@ class Stream(ABC):
         assert task.state.result is not None
         self._metrics.count_result(self.name, task.state.result, time.monotonic() - task.arrived_s)
         return task.state.result
+
+    def _publish_result(self, task: Task) -> None:
+        assert task.state.result is not None
+        self._publish(record_of(self._policy.current(task.state.result), task.source, task.number))
 
     @abstractmethod
     def _add(self, task: Task) -> None: ...
@@ -101,8 +93,10 @@ class Stream(ABC):
 class OrderedStream(Stream):
     """Unrelated scans: a result for each, in order. Credit keeps only a few of them in memory."""
 
-    def __init__(self, hello: SensorHello, metrics: Metrics, publish: Callable[[Event], None]) -> None:
-        super().__init__(hello, metrics, publish)
+    def __init__(
+        self, hello: SensorHello, policy: AccessPolicy, metrics: Metrics, publish: Callable[[Record], None]
+    ) -> None:
+        super().__init__(hello, policy, metrics, publish)
         self._unpublished: deque[Task] = deque()
         self._waiting: deque[Task] = deque()
 
@@ -122,7 +116,7 @@ class OrderedStream(Stream):
     def complete(self, task: Task) -> None:
         self._count(task)
         while self._unpublished and self._unpublished[0].state.result is not None:
-            self._publish(self._unpublished.popleft().event())
+            self._publish_result(self._unpublished.popleft())
 
     def wants_retry(self, task: Task) -> bool:
         return True

@@ -108,7 +108,7 @@ class Delivery:
         try:
             if self._receiver.probe():
                 self._report(None)
-        except DaemonError as error:
+        except Exception as error:
             self._report(explain(error))
 
     def _report(self, trouble: str | None) -> None:

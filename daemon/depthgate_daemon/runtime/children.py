@@ -114,7 +114,7 @@ class Children:
         child.started_s, child.deadline_s = self._clock.now_s, self._clock.now_s + START_TIMEOUT_S
         try:
             child.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.child", child.role, str(os.getpid())],
+                [sys.executable, "-P", "-m", "depthgate_daemon.supervision.child", child.role, str(os.getpid())],
                 stdin=subprocess.PIPE,
                 stdout=sys.__stderr__,  # whatever a camera's library prints stays out of the JSON
                 env=os.environ | ONE_THREAD,

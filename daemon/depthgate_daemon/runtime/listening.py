@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import resource
 import socket
 import ssl
 
@@ -10,20 +11,30 @@ from depthgate_daemon.errors import DaemonError
 
 log = logging.getLogger(__name__)
 
+MANY_SOCKETS = 65_536
+
 
 def listen(config: ServerConfig, usual_port: int, what: str) -> socket.socket:
     """A port that the user chose must be free; the usual one gives way to any free port."""
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     port = usual_port if config.port is None else config.port
     try:
-        listener = socket.create_server((config.host, port), family=family)
+        listener = socket.create_server((config.host, port), family=family, backlog=socket.SOMAXCONN)
     except OSError as error:
         if config.port is not None or error.errno != errno.EADDRINUSE:
             raise DaemonError(f"cannot serve {what} at {config.host} port {port}: {error.strerror}") from None
         log.warning("the usual %s port, %d, is busy, so another is used; choose it with --%s-port", what, port, what)
-        listener = socket.create_server((config.host, 0), family=family)
+        listener = socket.create_server((config.host, 0), family=family, backlog=socket.SOMAXCONN)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def allow_many_sockets() -> None:
+    """Connections that never finish a TLS handshake each hold a file for a minute, and the usual limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MANY_SOCKETS if hard == resource.RLIM_INFINITY else min(hard, MANY_SOCKETS)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def tls_context(config: ServerConfig) -> ssl.SSLContext | None:

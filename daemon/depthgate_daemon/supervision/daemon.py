@@ -19,7 +19,6 @@ from depthgate_daemon.broker.feed import Feed
 from depthgate_daemon.broker.live import LiveStream
 from depthgate_daemon.broker.pool import Pool
 from depthgate_daemon.broker.sensors import Sensors
-from depthgate_daemon.broker.streams import Event
 from depthgate_daemon.config import Config, NetworkConfig
 from depthgate_daemon.gallery.people import Person
 from depthgate_daemon.gallery.store import Store
@@ -29,14 +28,14 @@ from depthgate_daemon.metrics import Metrics
 from depthgate_daemon.outputs.callback import Callback
 from depthgate_daemon.outputs.delivery import Delivery
 from depthgate_daemon.outputs.opening import deliveries
-from depthgate_daemon.records import Record, named
+from depthgate_daemon.records import Record, named, without_candidates
 from depthgate_daemon.runtime.children import Children
 from depthgate_daemon.runtime.clock import Clock
 from depthgate_daemon.supervision.event_log import EventLog
 from depthgate_daemon.supervision.monitoring import monitored
 from depthgate_daemon.web.server import serving
 from depthgate_daemon.wire.directory import AlreadyRunning, Role, claimed, endpoint, socket_directory
-from depthgate_daemon.wire.messages import Message, Setup
+from depthgate_daemon.wire.messages import WORKER_PROTOCOL, Message, Setup
 from depthgate_daemon.wire.ports import Ports
 
 log = logging.getLogger(__name__)
@@ -70,8 +69,8 @@ class Daemon:
         """It has begun to take frames."""
         self._consume, self._exit_when_done = consume, exit_when_done
         self._clock = Clock()
-        self._rules = AccessPolicy(config, self.people)
-        self._recorder: EventLog | None = None
+        self._policy = AccessPolicy(config, self.people, lambda: self._watch.outdated)
+        self._event_log: EventLog | None = None
         self._deliveries: list[Delivery] = []
         self._stopping = False
         self._unready: str | None = "starting"
@@ -142,11 +141,12 @@ class Daemon:
             model=str(config.model.absolute()) if config.model else None,
             method_version=recogniser.method.version,
             stranger_rate=config.stranger_rate,
+            protocol=WORKER_PROTOCOL,
             warm_up=not config.sensors or any(sensor.live for sensor in config.sensors),
         )
         shared = self._children, self._clock, self.metrics
         self._pool = Pool(config.workers, setup, self._ports["workers"], *shared)
-        self._sensors = Sensors(config, self._ports["sensors"], *shared, self._publish)
+        self._sensors = Sensors(self._policy, self._ports["sensors"], *shared, self._publish)
         self._feed = Feed(setup.run, self._ports["results"], self.people, self.metrics)
         self._handlers: dict[Role, Callable[[bytes, Message, Arrays], None]] = {
             "sensors": self._sensors.handle,
@@ -177,7 +177,7 @@ class Daemon:
         for number, stages in enumerate(self.config.workers.crew(), 1):
             orders = {"endpoint": endpoint(self.directory, "workers"), "stages": stages}
             self._children.add("worker", f"worker {number}", orders)
-        for sensor in self.config.sensors:
+        for sensor in self.config.own_sensors:
             settings = sensor.model_dump(mode="json", exclude={"replay"}) | {"replay": list(map(str, sensor.replay))}
             self._children.add(
                 "sensor", f"sensor {sensor.name}", {"endpoint": endpoint(self.directory, "sensors"), "sensor": settings}
@@ -193,37 +193,37 @@ class Daemon:
 
     def _open_outputs(self, stack: ExitStack) -> None:
         config = self.config
-        recorder = EventLog(self.store, config.log, self.metrics)
-        stack.callback(recorder.close)
-        self._recorder = recorder
+        event_log = EventLog(self.store, config.log, self.metrics)
+        stack.callback(event_log.close)
+        self._event_log = event_log
         self._deliveries = stack.enter_context(deliveries(config, self.people, self.metrics))
         if config.http.enabled and (config.http.port is not None or not self._exit_when_done):
             self.console_url = stack.enter_context(serving(config, self._control))
 
-    def _publish(self, event: Event) -> None:
-        for record in self._rules.records(event, outdated=self._watch.outdated):
-            kind, source = record["type"], record["source"]
-            self._feed.add(record)
-            if kind != "result":
-                if self._recorder is not None:
-                    self._recorder.offer(record)
-                for delivery in () if record.get("repeat") else self._deliveries:
-                    delivery.offer(record)
-            if kind == "alert":
-                self.metrics.alerts.labels(source, record["alert"]).inc()
-                log.warning("alert at sensor %s: %s", source, record["reason"])
-                continue
-            if kind == "decision":
-                self.metrics.decisions.labels(source, record["outcome"]).inc()
-            self.errors += record["outcome"] == Outcome.ERROR
-            if not self._callback.offer(named(record, self.people)):
-                self.metrics.records_missed.labels("output").inc()
+    def _publish(self, record: Record) -> None:
+        kind, source = record["type"], record["source"]
+        self._feed.add(record)
+        if kind != "result":
+            if self._event_log is not None:
+                self._event_log.offer(record)
+            if self._policy.drives_outputs(source) and not record.get("repeat"):
+                for delivery in self._deliveries:
+                    delivery.offer(without_candidates(record))
+        if kind == "alert":
+            self.metrics.alerts.labels(source, record["alert"]).inc()
+            log.warning("alert at sensor %s: %s", source, record["reason"])
+            return
+        if kind == "decision":
+            self.metrics.decisions.labels(source, record["outcome"]).inc()
+        self.errors += record["outcome"] == Outcome.ERROR
+        if not self._callback.offer(named(record, self.people)):
+            self.metrics.records_missed.labels("output").inc()
 
     def _live_streams(self) -> list[LiveStream]:
         return [stream for stream in self._sensors.streams() if isinstance(stream, LiveStream)]
 
     def _health(self) -> Record:
-        troubles = [self._unready, self._recorder and self._recorder.trouble and "the event log cannot be written"]
+        troubles = [self._unready, self._event_log and self._event_log.trouble and "the event log cannot be written"]
         outputs = [{"name": each.name, "trouble": each.trouble, "waiting": each.waiting} for each in self._deliveries]
         troubles += [f"{each.name} is failing" for each in self._deliveries if each.trouble]
         counts = {"workers": len(self._pool), "people": self._pool.people}

@@ -1,4 +1,4 @@
-"""Stands before every route, so that a new one cannot be left open: the token, the role, the size and the headers."""
+"""Middleware before every route, so that none can be left open: the token, the role, the size and the headers."""
 
 import json
 import logging

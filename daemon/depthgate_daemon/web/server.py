@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING
 from depthgate_daemon.broker.control import Control
 from depthgate_daemon.config import Config
 from depthgate_daemon.runtime.gc_freeze import gc_freeze
-from depthgate_daemon.runtime.listening import listen, tls_context, url_of
+from depthgate_daemon.runtime.listening import allow_many_sockets, listen, tls_context, url_of
 from depthgate_daemon.web.tokens import Tokens
 
 if TYPE_CHECKING:
     import uvicorn
 
 USUAL_PORT = 8478
-MAX_CONNECTIONS = 256
 
 
 @contextmanager
 def serving(config: Config, control: Control) -> Iterator[str]:
     """Gives the console's URL."""
     tls_context(config.http)  # so that a bad certificate is told at the start
+    allow_many_sockets()
     with listen(config.http, USUAL_PORT, "http") as listener:
         thread = _Server(listener, control)
         thread.start()
@@ -56,6 +56,7 @@ class _Server(threading.Thread):
             import uvicorn
 
             from depthgate_daemon.web.app import make_app
+            from depthgate_daemon.web.connections import LimitedConnection
 
             app = make_app(self._control, Tokens(self._control.config))
         http = self._control.config.http
@@ -69,7 +70,7 @@ class _Server(threading.Thread):
             ws="none",
             proxy_headers=False,
             server_header=False,
-            limit_concurrency=MAX_CONNECTIONS,
+            http=LimitedConnection,
         )
         self._server = uvicorn.Server(settings)
         if not self._stopping:

@@ -15,6 +15,8 @@ from depthgate_daemon.errors import WireError
 from depthgate_daemon.wire.arrays import array_from, bytes_of
 
 VERSION = 1
+WORKER_PROTOCOL = 2
+"""The version of what a job and its answer hold. A daemon and its workers must have the same."""
 MAX_HEADER_BYTES = 1 << 20
 MAX_MESSAGE_BYTES = 4 * MAX_PIXELS + (32 << 20)
 MAX_FRAME_BYTES = 1 << 28
@@ -42,6 +44,8 @@ class SensorHello(Body):
     zone: ZoneConfig = ZoneConfig()
     instance: str | None = None
     """Random, and the same on each connection of one process, which can therefore resume."""
+    simulated: bool = False
+    """A camera that makes up its frames."""
 
 
 class Opening(Body):
@@ -108,6 +112,7 @@ class WorkerHello(Body):
     type: Literal["worker_hello"] = "worker_hello"
     stages: tuple[Stage, ...] = Field(min_length=1, max_length=3)
     run: str | None = None
+    protocol: int = 1
 
 
 class Compiling(Body):
@@ -124,9 +129,13 @@ class WorkState(Body):
     tracked: bool = False
     """The face and evidence are wanted back."""
     follow_only: bool = False
+    find_second_face: bool = False
+    thorough: bool = False
+    confirm: bool = False
     stage: Stage = "registration"
     """The one to run next."""
     restarted: bool = False
+    differs_from_decided: bool = False
     nose_mm: tuple[float, float, float] | None = None
     timings_ms: dict[Stage, Finite] = {}
     result: Result | None = None
@@ -149,6 +158,7 @@ class Setup(Body):
     method_version: str
     stranger_rate: float
     warm_up: bool
+    protocol: int = 1
 
 
 class Templates(Body):

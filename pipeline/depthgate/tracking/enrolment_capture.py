@@ -43,7 +43,7 @@ class EnrolmentCapture:
             self._doubted = True  # one odd frame is more likely a bad fit
             return
         self._place_mm, self._seen_s, self._doubted = place_mm, observation.time_s, False
-        trouble = observation.hint if observation.company_mm is None else "one person at a time"
+        trouble = observation.hint if observation.second_face_mm is None else "one person at a time"
         self.hint = trouble or "turn your head a little, slowly"
         if trouble is None and (not self.crops or observation.time_s - self._kept_s >= SPACING_S):
             self.crops.append(frame.crop_around(place_mm, CROP_RADIUS_MM))

@@ -22,15 +22,15 @@ class FrameObservation:
     restarted: bool = False
     claim: str | None = None
     """Whom it was verified against."""
-    company_mm: Array | None = None
-    """Where a second face is."""
+    second_face_mm: Array | None = None
     present: bool = False
     """Someone is in the zone, whether or not their face shows."""
     hint: str | None = None
-    estranged: bool = False
-    """The evidence cannot be of the person of `Tracker.deciding_evidence`."""
+    differs_from_decided: bool = False
+    """The evidence cannot be of the person of `Work.decided_evidence`."""
     follow_only: bool = False
     """The face was not matched, so this says only where it is."""
+    sought_second_face: bool = False
 
     @property
     def pose(self) -> Array | None:

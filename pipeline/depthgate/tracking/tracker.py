@@ -1,12 +1,15 @@
-"""Follows the face in one stream. It has no clock: every time is the stream's own."""
+"""Follows the face in one stream, and decides once for each approach. Every time is the stream's own."""
 
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 import numpy as np
 
 from depthgate.arrays import Array, Arrays
+from depthgate.recogniser import Work
 from depthgate.results import Outcome, Result
 from depthgate.stages import Face
+from depthgate.tracking.events import Decision, Patience, RefusedStay, Tailgating, TrackEvent
 from depthgate.tracking.hints import LOOK
 from depthgate.tracking.observation import FrameObservation, out_of_reach
 
@@ -15,44 +18,37 @@ STEP_MM = 100.0
 GLITCH_S = 0.15
 """One odd frame this soon after a good one is more likely a bad fit than another person."""
 POSE_HINT_S = 0.25
-RENEW_FRAMES, RENEW_S, TELLING_FRAMES = 5, 0.4, 4
-"""After a decision the evidence begins anew this often. A long stay would otherwise drown out the next person."""
-GLANCE_S = 0.25
-"""How often to look for a second face, once an approach has TELLING_FRAMES or a decision."""
+GATHERING_FRAMES = 4
+"""Fewer frames than this say little, so until an approach has them, each frame is matched and searched in full."""
+RENEW_FRAMES, RENEW_S = 5, 0.4
+"""After a decision the evidence begins anew this often. A long stay would otherwise outweigh the next person."""
+SECOND_FACE_EVERY_S = 0.25
 MATCH_EVERY_S, MATCH_DECIDED_EVERY_S = 0.06, 0.09
-"""Frames closer together are near copies. Once an approach has TELLING_FRAMES, those between are only followed."""
+"""Frames closer together are near copies, so those between are only followed."""
 SHORTEST_VISIT_S = 0.4
 """Whatever is in the zone for less than this, and shows no face, was passing by."""
 BLIND_S = 4.0
 """With no frame at all for this long, nothing is known about who is there."""
 
 
-@dataclass(frozen=True)
-class Patience:
-    gap_s: float = 0.6
-    """An approach ends when its face has been out of view this long."""
-    unknown_after_s: float = 2.0
-    """How long a good view of nobody enrolled goes on, once they stand still, before that is the decision."""
-    unsure_after_s: float = 5.0
-    """The same for any other view."""
-
-
-@dataclass(frozen=True)
-class Decision:
-    result: Result
-    began_s: float
-    seen_s: float
-    """The time of the last frame that it rests on."""
-    frames: int
-    hint: str | None = None
-    claim: str | None = None
-    follower: bool = False
+class Phase(Enum):
+    IDLE = auto()
+    """No face is followed."""
+    GATHERING = auto()
+    """The first frames of an approach."""
+    WAITING = auto()
+    """Enough frames, and no match: more are fused until one comes, or patience runs out."""
+    CONFIRMING = auto()
+    """The last frame named someone. It is a match if the next names them too."""
+    DECIDED = auto()
+    """The face is still matched, but only to notice when it is someone else's."""
 
 
 @dataclass(eq=False)
 class _Approach:
     began_s: float
-    still_since_s: float
+    waiting_since_s: float
+    """When they last came closer, or were last refused."""
     still_at_mm: float
     claim: str | None
     last: FrameObservation | None = None
@@ -62,17 +58,25 @@ class _Approach:
     decided: Result | None = None
     follows: str | None = None
     """Who was recognised in the approach that this one broke off from."""
-    company_mm: Array | None = None
-    company_frames: int = 0
-    follower_told: bool = False
+    second_face_mm: Array | None = None
+    second_face_frames: int = 0
+    tailgating_told: bool = False
     evidence: Arrays | None = None
-    deciding_evidence: Arrays | None = None
+    decided_evidence: Arrays | None = None
     evidence_frames: int = 0
     evidence_since_s: float = 0.0
 
     @property
     def followed(self) -> bool:
-        return self.company_frames >= 2  # one frame may be a mistake
+        return self.second_face_frames >= 2  # one frame may be a mistake
+
+    @property
+    def phase(self) -> Phase:
+        if self.decided is not None:
+            return Phase.DECIDED
+        if self.last is not None and self.last.result.person is not None:
+            return Phase.CONFIRMING
+        return Phase.GATHERING if self.frames < GATHERING_FRAMES else Phase.WAITING
 
 
 @dataclass(eq=False)
@@ -85,133 +89,123 @@ class _Visit:
 
 
 class Tracker:
-    """Run one frame at a time: take its `hints`, then `observe` what came of it."""
+    """Run one frame at a time as `plan` says, then `observe` what came of it. `plan` and the properties change nothing.
+
+    A match is decided only on the second of two frames in a row that name the same person, so they are there now.
+    """
 
     def __init__(self, patience: Patience | None = None) -> None:
         self.patience = patience or Patience()
-        self._approach: _Approach | None = None
-        self._frame_s = 0.0
-        self._face_s = 0.0
-        self._face: Face | None = None
-        self._visit: _Visit | None = None
-        self._looked_s = 0.0
         self.expected: str | None = None
         """Whom the next decision verifies."""
+        self.held = False
+        """While this is set, whoever is there waits for their decision. One who leaves gets it, but never a match."""
+        self._approach: _Approach | None = None
+        self._visit: _Visit | None = None
+        self._face: Face | None = None
+        self._previous: FrameObservation | None = None
+        """The frame before this one. None if that failed."""
+        self._frame_s = self._face_s = self._searched_s = 0.0
 
     @property
-    def claim(self) -> str | None:
-        """`Work.claim` for the next frame."""
-        return self.expected if self._approach is None else self._approach.claim
+    def phase(self) -> Phase:
+        return Phase.IDLE if self._approach is None else self._approach.phase
 
-    @property
-    def following(self) -> bool:
-        return self._approach is not None
-
-    @property
-    def deciding_evidence(self) -> Arrays | None:
-        """That of the decision for whoever is there. Later evidence that will not fuse with it is `estranged`."""
+    def plan(self, time_s: float) -> Work:
+        """For the frame taken at this time, which is left for the caller to put in."""
         approach = self._approach
-        return (
-            None if approach is None or approach.evidence is approach.deciding_evidence else approach.deciding_evidence
+        claim = self.expected if approach is None else approach.claim
+        if approach is None or approach.last is None or self._was_blind(time_s):
+            return Work(None, claim=claim, find_second_face=True)
+        steady = not approach.doubted and self._face_s == self._frame_s and time_s - self._face_s <= POSE_HINT_S
+        work = Work(None, claim=claim, start=self._face if steady else None)
+        if steady and time_s - approach.last.time_s < _match_interval_s(approach, approach.last):
+            return replace(work, follow_only=True)
+        unconfirmed = approach.second_face_mm is not None and not approach.followed
+        settled = steady and not unconfirmed and (approach.decided is not None or approach.frames >= GATHERING_FRAMES)
+        return replace(
+            work,
+            evidence=approach.evidence,
+            confirm=approach.decided is None,
+            decided_evidence=None if approach.evidence is approach.decided_evidence else approach.decided_evidence,
+            find_second_face=not (settled and 0 <= time_s - self._searched_s < SECOND_FACE_EVERY_S),
         )
 
     def expect(self, person: str | None) -> None:
         """Verify whoever is there, or comes next, on frames from now on."""
         self.expected, self._approach = person, None
 
-    def hints(self, time_s: float) -> tuple[Face | None, Arrays | None]:
-        """`Work.start` and `Work.evidence` for the frame taken at this time."""
-        approach = self._approach
-        if approach is None or approach.last is None or self._was_blind(time_s):
-            return None, None
-        steady = not approach.doubted and self._face_s == self._frame_s and time_s - self._face_s <= POSE_HINT_S
-        return self._face if steady else None, approach.evidence
-
-    def only_follows(self, time_s: float) -> bool:
-        """`Work.follow_only` for the frame taken at this time. Such a frame can neither give nor confirm a match."""
-        approach = self._approach
-        if approach is None or approach.last is None or self.hints(time_s)[0] is None:
-            return False
-        if approach.decided is not None:
-            agrees = approach.last.result.person == approach.decided.person
-            return agrees and time_s - approach.last.time_s < MATCH_DECIDED_EVERY_S
-        undecided = approach.frames >= TELLING_FRAMES and approach.last.result.person is None
-        return undecided and time_s - approach.last.time_s < MATCH_EVERY_S
-
-    def looks_behind(self, time_s: float) -> bool:
-        """Whether to search this frame for a second face, which takes longer."""
-        approach = self._approach
-        settled = approach is not None and (approach.decided is not None or approach.frames >= TELLING_FRAMES)
-        unconfirmed = approach is not None and approach.company_mm is not None and not approach.followed
-        if (
-            settled
-            and not unconfirmed
-            and self.hints(time_s)[0] is not None
-            and 0 <= time_s - self._looked_s < GLANCE_S
-        ):
-            return False
-        self._looked_s = time_s
-        return True
-
-    def follower_is_news(self) -> bool:
-        """True once for each person who is recognised and has someone close behind, then or later."""
-        approach = self._approach
-        if approach is None or approach.follower_told or approach.decided is None:
-            return False
-        approach.follower_told = approach.followed and approach.decided.person is not None
-        return approach.follower_told
-
-    def observe(self, observation: FrameObservation) -> list[Decision]:
-        decisions = self.abandon() if self._was_blind(observation.time_s) else []
+    def observe(self, observation: FrameObservation) -> list[TrackEvent]:
+        events: list[TrackEvent] = [*(self.abandon() if self._was_blind(observation.time_s) else ())]
         self._frame_s = observation.time_s
-        decisions += self._watch_zone(observation)
+        if observation.sought_second_face:
+            self._searched_s = observation.time_s
+        events += [*self._watch_zone(observation), *self._follow(observation), *self._tailgating()]
+        self._previous = observation
+        return events
+
+    def skip(self) -> None:
+        """A frame could not be read or worked on, so those on either side of it are not in a row."""
+        self._previous = None
+
+    def finish(self) -> list[Decision]:
+        """The stream has ended. Decide on what was seen, unless that has been done."""
+        return self.end_approach() + self._end_visit()
+
+    def abandon(self) -> list[Decision]:
+        """The stream broke off, and may go on with anyone."""
+        return self.end_approach("the stream broke off") + self._end_visit()
+
+    def end_approach(self, unconfirmed: str = "they left before a second frame confirmed the match") -> list[Decision]:
+        """Its outcome so far, but `unsure` for this reason in place of a match: someone else may be there by now."""
+        approach, self._approach = self._approach, None
+        if approach is None or approach.last is None or approach.decided is not None:
+            return []
+        decisions = self._decide(approach, approach.last)
+        if not decisions or approach.last.result.person is None:
+            return decisions
+        reason = "they left during a pause after failed attempts" if self.held else unconfirmed
+        approach.decided = unsure = replace(approach.last.result, outcome=Outcome.UNSURE, reason=reason, person=None)
+        return [replace(decisions[0], result=unsure, hint=approach.last.hint or LOOK)]
+
+    def _follow(self, observation: FrameObservation) -> list[TrackEvent]:
         lost = observation.time_s - self._face_s >= self.patience.gap_s
         if observation.pose is None or (not lost and self._is_the_follower(observation.pose)):
-            return decisions + (self._end_approach() if lost else [])
-
+            return [*self.end_approach()] if lost else []
         if observation.follow_only:
-            if not out_of_reach(observation.pose[:3, 3], self._place_mm, observation.time_s - self._face_s):
+            if not self._has_jumped(observation.time_s, observation.pose):
                 self._face_s, self._face = observation.time_s, observation.face  # or else the next frame is matched
-            return decisions
+            return []
 
         approach, depth_mm = self._approach, float(observation.pose[2, 3])
+        events: list[TrackEvent] = []
         usable, follows = True, None
         if approach is not None and self._is_someone_else(approach, observation, observation.pose):
             if not approach.doubted and observation.time_s - self._face_s <= GLITCH_S:
                 approach.doubted = True  # the frame is left out, and the next one settles it
-                return decisions
-            decisions += self._end_approach()
+                return []
+            events += self.end_approach()
             follows = None if approach.decided is None else approach.decided.person
             usable = observation.restarted or approach.evidence is None  # or else it includes the other person's
             approach = None
         if approach is None:
             approach = _Approach(observation.time_s, observation.time_s, depth_mm, self.expected, follows=follows)
         self._approach, self._face_s, self._face = approach, observation.time_s, observation.face
-        usable &= observation.claim == approach.claim
-        return decisions + (self._add(approach, observation, depth_mm) if usable else [])
+        if usable and observation.claim == approach.claim:
+            events += self._add(approach, observation, depth_mm)
+        return events
 
-    def finish(self) -> list[Decision]:
-        """The stream has ended. Decide on what was seen, unless that has been done."""
-        return self._end_approach() + self._end_visit()
-
-    def abandon(self) -> list[Decision]:
-        """End the approach because the stream broke off. Whoever is there by now must not be let in on it."""
-        decisions = self.finish()
-        if decisions and decisions[0].result.outcome is Outcome.MATCH:
-            unsure = replace(decisions[0].result, outcome=Outcome.UNSURE, reason="the stream broke off", person=None)
-            return [replace(decisions[0], result=unsure)]
-        return decisions
+    def _tailgating(self) -> list[Tailgating]:
+        approach = self._approach
+        if approach is None or approach.tailgating_told or approach.decided is None:
+            return []
+        approach.tailgating_told = approach.followed and approach.decided.person is not None
+        return [Tailgating()] if approach.tailgating_told else []
 
     @property
     def _place_mm(self) -> Array:
         assert self._face is not None
         return self._face.pose[:3, 3]
-
-    def _end_approach(self) -> list[Decision]:
-        approach, self._approach = self._approach, None
-        if approach is None or approach.last is None or approach.decided is not None:
-            return []
-        return self._decide(approach, approach.last)
 
     def _watch_zone(self, observation: FrameObservation) -> list[Decision]:
         if observation.present or observation.pose is not None:
@@ -231,53 +225,60 @@ class Tracker:
 
     def _is_the_follower(self, pose: Array) -> bool:
         """The face in front was missed in this frame. It has the usual time to show again."""
-        if self._approach is None or self._approach.company_mm is None:
+        if self._approach is None or self._approach.second_face_mm is None:
             return False
         place_mm, own_mm = pose[:3, 3], self._place_mm
-        return bool(np.linalg.norm(place_mm - self._approach.company_mm) < np.linalg.norm(place_mm - own_mm))
+        return bool(np.linalg.norm(place_mm - self._approach.second_face_mm) < np.linalg.norm(place_mm - own_mm))
 
     def _was_blind(self, time_s: float) -> bool:
         return not 0 <= time_s - self._frame_s <= BLIND_S
 
+    def _has_jumped(self, time_s: float, pose: Array) -> bool:
+        return out_of_reach(pose[:3, 3], self._place_mm, time_s - self._face_s)
+
     def _is_someone_else(self, approach: _Approach, observation: FrameObservation, pose: Array) -> bool:
-        if approach.last is None:
-            return False
-        jumped = out_of_reach(pose[:3, 3], self._place_mm, observation.time_s - self._face_s)
-        return (
+        return approach.last is not None and (
             observation.restarted
-            or observation.estranged
-            or jumped
+            or observation.differs_from_decided
+            or self._has_jumped(observation.time_s, pose)
             or _contradicts(approach, approach.last, observation)
         )
 
-    def _add(self, approach: _Approach, observation: FrameObservation, depth_mm: float) -> list[Decision]:
+    def _add(self, approach: _Approach, observation: FrameObservation, depth_mm: float) -> list[TrackEvent]:
         earlier, approach.last = approach.last, observation
         approach.frames += 1
         approach.doubted = False
-        if observation.company_mm is not None or observation.time_s == self._looked_s:
-            approach.company_mm = observation.company_mm
-        approach.company_frames += observation.company_mm is not None
-        if depth_mm < approach.still_at_mm - STEP_MM:
-            approach.still_since_s, approach.still_at_mm = observation.time_s, depth_mm
+        if observation.second_face_mm is not None or observation.sought_second_face:
+            approach.second_face_mm = observation.second_face_mm
+        approach.second_face_frames += observation.second_face_mm is not None
         if not approach.evidence_frames:
             approach.evidence_since_s = observation.time_s
         approach.evidence, approach.evidence_frames = observation.evidence, approach.evidence_frames + 1
         if approach.decided is not None:
-            if approach.evidence_frames >= RENEW_FRAMES and observation.time_s - approach.evidence_since_s >= RENEW_S:
-                approach.evidence, approach.evidence_frames = None, 0
-            return []
+            return self._stay(approach, approach.decided, observation.time_s)
+        if depth_mm < approach.still_at_mm - STEP_MM:
+            approach.waiting_since_s, approach.still_at_mm = observation.time_s, depth_mm
         result = observation.result
         if result.outcome is Outcome.MATCH:
             # Each frame is one more chance for a stranger, so a match must hold for two in a row.
-            due = earlier is not None and earlier.result.person == result.person
+            due = earlier is not None and earlier is self._previous and earlier.result.person == result.person
         else:
             unknown = result.outcome is Outcome.UNKNOWN
             patience_s = self.patience.unknown_after_s if unknown else self.patience.unsure_after_s
-            due = observation.time_s - approach.still_since_s >= patience_s
-        return self._decide(approach, observation) if due else []
+            due = observation.time_s - approach.waiting_since_s >= patience_s
+        return [*self._decide(approach, observation)] if due and not self.held else []
+
+    def _stay(self, approach: _Approach, decided: Result, time_s: float) -> list[TrackEvent]:
+        if approach.evidence_frames >= RENEW_FRAMES and time_s - approach.evidence_since_s >= RENEW_S:
+            approach.evidence, approach.evidence_frames = None, 0
+        if decided.person is not None or time_s - approach.waiting_since_s < self.patience.unsure_after_s:
+            return []
+        approach.waiting_since_s = time_s
+        return [RefusedStay()]
 
     def _decide(self, approach: _Approach, last: FrameObservation) -> list[Decision]:
-        approach.decided, approach.deciding_evidence, self.expected = last.result, last.evidence, None
+        approach.decided, approach.decided_evidence, self.expected = last.result, last.evidence, None
+        approach.waiting_since_s = last.time_s
         if last.result.person is not None and last.result.person == approach.follows:
             return []  # the same person after all, who never left and has had their decision
         hint = None if last.result.outcome is Outcome.MATCH else last.hint
@@ -287,20 +288,25 @@ class Tracker:
         return [Decision(last.result, *seen, hint, approach.claim, approach.followed)]
 
 
+def _match_interval_s(approach: _Approach, last: FrameObservation) -> float:
+    """A frame sooner than this after the last matched one is only followed."""
+    if approach.decided is not None:
+        return MATCH_DECIDED_EVERY_S if last.result.person == approach.decided.person else 0.0
+    return MATCH_EVERY_S if approach.phase is Phase.WAITING else 0.0
+
+
 def _contradicts(approach: _Approach, last: FrameObservation, observation: FrameObservation) -> bool:
-    """Where the matcher fuses two people unawares, their evidence soon stops supporting what was said of the first."""
+    """Where the matcher fuses two people unawares, their evidence soon stops supporting what was said of the first.
+
+    `unknown` is evidence against everyone enrolled. `unsure`, which a grimace can cause, contradicts nothing.
+    """
     result, said = observation.result, approach.decided or last.result
     likeliest = said.candidates[0].person if said.candidates else None
     outranked = bool(result.candidates) and result.candidates[0].person != likeliest
     if approach.decided is None:
         return said.person is not None and outranked
     if result.person is not None:
-        return outranked or _rules_out(said)
-    if said.person is None or approach.evidence_frames + 1 < TELLING_FRAMES:
+        return outranked or said.outcome is Outcome.UNKNOWN
+    if said.person is None or approach.evidence_frames + 1 < GATHERING_FRAMES:
         return False
-    return _rules_out(result) and (observation.hint is None or outranked or not result.candidates)
-
-
-def _rules_out(result: Result) -> bool:
-    """More than a failure to match, which a grimace can cause: a stranger is likelier than anyone enrolled."""
-    return result.outcome is Outcome.UNKNOWN and all(candidate.score < 0 for candidate in result.candidates)
+    return result.outcome is Outcome.UNKNOWN and (observation.hint is None or outranked or not result.candidates)

@@ -5,46 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import relief
+from inline_door import InlineDoor as Door
 from relief import frame_of
 
 from depthgate.default.registration import sieve
 from depthgate.methods import load_method
-from depthgate.recogniser import STAGES
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.people import draw_person
 from depthgate.simulation.scene import dress, facing_camera, render_scene
 from depthgate.simulation.sensors import SENSORS
 from depthgate.tracking.hints import turned_deg
 from depthgate_adapters.sources import replay
-from depthgate_daemon.broker.live import LiveStream
-from depthgate_daemon.config import ApproachConfig
-from depthgate_daemon.metrics import Metrics
-from depthgate_daemon.wire.messages import Captured, SensorHello
-from depthgate_daemon.worker import watchful_recogniser, work_on
 
-FPS = 10
 SENSOR = SENSORS["tof"].window(np.array([0, 0, 600.0]), 230)
 FRONT, BEHIND = (0, 0, 600), (260, 0, 1100)
-
-
-class Door:
-    def __init__(self, method, **zone):
-        self.recogniser, self.events, self._frames = watchful_recogniser(method, 0.001), [], 0
-        hello = SensorHello(name="door", kind="paced", zone=zone)
-        self.stream = LiveStream(hello, Metrics(), self.events.append, ApproachConfig())
-
-    def show(self, frames):
-        for frame in frames:
-            self._frames += 1
-            self.stream.accept(Captured(time_s=self._frames / FPS), frame.to_arrays())
-            task = self.stream.take()
-            task.state, task.arrays = work_on(self.recogniser, STAGES, task.state, task.arrays)
-            self.stream.complete(task)
-        return self
-
-    def end(self):
-        self.stream.close(broken=False)
-        return [e.extra["alert"] if e.result is None else e.result.person or e.result.outcome for e in self.events]
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +41,7 @@ def film():
 
 def test_someone_whom_the_sieve_takes_for_clutter_is_found_all_the_same(method, film, monkeypatch):
     door = Door(method)
-    door.recogniser.enroll("known", film(3, {0: FRONT}))
+    door.enroll("known", film(3, {0: FRONT}))
     monkeypatch.setattr(sieve, "_LEAST_CHANCE", np.full(48, 2.0))
     assert door.recogniser.identify(*film(1, {0: FRONT})).outcome == "no_face"
     assert door.show(film(2, {}) + film(4, {0: FRONT})).end() == ["known"]
@@ -75,7 +49,7 @@ def test_someone_whom_the_sieve_takes_for_clutter_is_found_all_the_same(method, 
 
 def test_two_people_abreast_do_not_take_turns_at_being_followed(method, film):
     door = Door(method)
-    door.recogniser.enroll("known", film(3, {0: FRONT}))
+    door.enroll("known", film(3, {0: FRONT}))
     door.show(film(3, {0: (-100, 0, 700)}))
     for other_mm in (740, 660, 740, 660):
         door.show(film(4, {0: (-100, 0, 700), 1: (130, 0, other_mm)}))
@@ -84,16 +58,16 @@ def test_two_people_abreast_do_not_take_turns_at_being_followed(method, film):
 
 def test_followers_are_reported_and_their_names_open_nothing(method, film):
     door = Door(method, far_mm=900)
-    door.recogniser.enroll("known", film(3, {0: FRONT}))
+    door.enroll("known", film(3, {0: FRONT}))
     door.show(film(3, {0: FRONT}) + film(5, {0: FRONT, 1: BEHIND}) + film(8, {}))
     door.show(film(4, {0: FRONT, 1: BEHIND}) + film(8, {}) + film(4, {1: FRONT, 0: BEHIND}))
     assert door.end() == ["known", "follower", "known", "follower", "unknown"]
-    assert [event.extra["follower"] for event in door.events if event.result] == [False, True, True]
+    assert [decision["follower"] for decision in door.decisions] == [False, True, True]
 
 
 def test_a_swap_between_two_frames_and_two_people_abreast(method, film):
     door = Door(method)
-    door.recogniser.enroll("known", film(3, {0: FRONT}))
+    door.enroll("known", film(3, {0: FRONT}))
     door.show(film(4, {0: FRONT}) + film(6, {1: FRONT}) + film(4, {0: FRONT}) + film(8, {}))
     for turn in range(6):
         door.show(film(1, {1: (-120, 0, 670 + 60 * (turn % 2)), 2: (120, 0, 700)}))
@@ -111,7 +85,7 @@ def test_a_swap_between_two_frames_and_two_people_abreast(method, film):
 )
 def test_a_refusal_says_what_would_help_and_enrolment_waits_for_it(method, film, place, how, hint):
     door, frames = Door(method), film(2, {1: place}, **how)
-    assert door.show(frames).end() == ["unknown"] and door.events[0].extra["hint"] == hint
+    assert door.show(frames).end() == ["unknown"] and door.records[0]["hint"] == hint
     capture = door.stream.lend().capture
     door.show(frames)
     assert (len(capture.crops), capture.hint) == ((0, hint) if hint else (1, "turn your head a little, slowly"))
@@ -120,7 +94,7 @@ def test_a_refusal_says_what_would_help_and_enrolment_waits_for_it(method, film,
 def test_the_mannequin_is_one_track_for_as_long_as_it_faces_the_camera(method, test_data):
     door, facing = Door(method), []
     sweep = [capture.frame for capture in replay(test_data / "mannequin")]
-    door.recogniser.enroll("mannequin", [sweep[55]])
+    door.enroll("mannequin", [sweep[55]])
     for frame in sweep[25:85]:
         facing.append(turned_deg(door.show([frame]).stream.view.face.pose) <= 45)
     assert not facing[0] and not facing[-1] and sum(facing) > 45
@@ -155,5 +129,5 @@ def test_an_enrolment_refuses_two_people_and_decides_nothing_meanwhile():
 
 def test_someone_who_is_enrolled_while_standing_refused_gets_a_new_decision():
     door = Door(relief.load(None)).show(frame_of(1, shot) for shot in range(25))
-    door.recogniser.enroll("new", [frame_of(1)])
+    door.enroll("new", [frame_of(1)])
     assert door.show(frame_of(1, shot) for shot in range(25)).end() == ["unknown", "new"]

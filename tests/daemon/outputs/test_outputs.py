@@ -85,7 +85,9 @@ def test_a_webhook_that_was_down_gets_what_it_missed_but_never_as_live(rig):
             live = door.visit(3)
             wait_for(lambda: len(records) == 3)
     by_id = {record["id"]: record for record in records}
-    assert by_id[live["id"]] == live and live["type"] == "decision" and live["person"] == "sim-0003"
+    assert (
+        by_id[live["id"]] == live | {"candidates": []} and live["type"] == "decision" and live["person"] == "sim-0003"
+    )
     assert by_id[missed[0]["id"]]["type"] == "expired_decision" and by_id[missed[0]["id"]]["person"] == "sim-0001"
     assert "sim-0002" not in str(by_id[missed[1]["id"]])
 
@@ -99,7 +101,9 @@ def test_mqtt_carries_decisions_alerts_and_availability_and_outlives_its_broker(
         wait_for(lambda: ("depthgate/status", "online") in messages)
         decisions = [door.visit(person) for person in (1, 7, 8)]
         wait_for(lambda: len(messages) == 5)
-        assert messages[1:4] == [("depthgate/door/decision", json.dumps(decision)) for decision in decisions]
+        assert messages[1:4] == [
+            ("depthgate/door/decision", json.dumps(decision | {"candidates": []})) for decision in decisions
+        ]
         assert messages[4][0] == "depthgate/door/alert"
 
         broker.process.kill()

@@ -15,6 +15,7 @@ from depthgate_daemon.errors import WireError
 from depthgate_daemon.wire.arrays import DTYPES, pack_arrays, unpack_arrays
 from depthgate_daemon.wire.directory import ROLES, endpoint, socket_directory
 from depthgate_daemon.wire.messages import (
+    WORKER_PROTOCOL,
     Captured,
     Credit,
     Done,
@@ -108,7 +109,7 @@ def test_a_workers_malformed_answer_costs_only_that_frame(rig):
     rig.configure(workers="pooled = 0")
     daemon = rig.start("run", "--replay", rig.scans([frame_of(1)]), "--fps", 20, "--loop", "--json")
     face = {"face/pose": np.eye(4), "face/nose_mm": np.ones(3), "face/occluded": np.zeros(1)}
-    answers = [{"face/pose": np.eye(4)}, face | {"face/nose_mm": np.ones(0)}, face | {"company_mm": np.ones(5)}]
+    answers = [{"face/pose": np.eye(4)}, face | {"face/nose_mm": np.ones(0)}, face | {"second_face_mm": np.ones(5)}]
     state, run = WorkState(result=Result(Outcome.MATCH, "as ordered")), None
     with closing(Link(endpoint(socket_directory(rig.config), "workers"))) as link:
         while answers:
@@ -117,7 +118,9 @@ def test_a_workers_malformed_answer_costs_only_that_frame(rig):
             if isinstance(message, Job):
                 link.send(Done(token=message.token, state=state), answers.pop())
             else:
-                link.send(WorkerHello(stages=("registration", "occlusion", "matching"), run=run))
+                link.send(
+                    WorkerHello(stages=("registration", "occlusion", "matching"), run=run, protocol=WORKER_PROTOCOL)
+                )
         wait_for(lambda: daemon.metric("messages_refused_total", socket="workers") == len(daemon.records) == 3)
     assert {record["outcome"] for record in daemon.records} == {"error"}
 

@@ -7,13 +7,13 @@ from depthgate import Outcome
 from depthgate.default.registration.finder import Finder
 from depthgate.geometry.rigid import angle_between_deg
 from depthgate.recogniser import Work
+from depthgate.second_face import ABREAST_MM
 from depthgate.simulation import props, scenery
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.people import draw_person
 from depthgate.simulation.scene import dress, facing_camera, render_scene
 from depthgate.simulation.sensors import SENSORS
 from depthgate.stages import Zone
-from depthgate.tracking.lookout import ABREAST_MM, Lookout
 
 PLACE = (0, 0, 800)
 
@@ -74,11 +74,10 @@ def test_a_thing_in_the_place_of_the_face_is_no_face(six_enrolled, start, thing)
 
 
 @pytest.mark.parametrize("depth_mm", [600, 760, 840, 900, 1200])
-def test_a_second_face_takes_over_only_if_it_is_clearly_nearer(default_method, start, depth_mm):
+def test_a_second_face_takes_over_only_if_it_is_clearly_nearer(six_enrolled, start, depth_mm):
     frame = frame_of({0: PLACE, 1: (230, 0, depth_mm)})
-    lookout = Lookout(default_method.registration)
-    lookout.watchful = True
-    depths = lookout.register(frame, Zone(), start).pose[2, 3], lookout.company_mm[2]
+    work = after(six_enrolled, start, frame, find_second_face=True)
+    depths = work.face.pose[2, 3], work.second_face_mm[2]
     assert depths == pytest.approx((depth_mm, 800) if depth_mm < 800 - ABREAST_MM else (800, depth_mm), abs=8)
 
 
@@ -101,3 +100,13 @@ def test_most_clutter_never_reaches_the_finder(six_enrolled, monkeypatch):
     for _ in range(10):
         six_enrolled.identify(frame_of({}, things=[scenery.room(np.array([0, 0, 1000]), rng)]))
     assert len(looks) < 30  # of about 150 places
+
+
+def test_the_stages_list_all_that_they_give_and_the_masks_time_is_the_occlusion_stages(six_enrolled, start):
+    method, frame = six_enrolled.method, frame_of({0: PLACE})
+    for earlier in (None, start):
+        face = method.registration.register(frame, Zone(), earlier)
+        assert face.layers.keys() == method.registration.gives
+        assert method.occlusion.mask(face).layers.keys() == method.registration.gives | method.occlusion.gives
+        work = after(six_enrolled, earlier, frame)
+        assert work.result.timings_ms["occlusion"] >= work.face.occlusion_ms > 0

@@ -77,7 +77,7 @@ def run(
     pace = {"fps": fps, "recorded_speed": recorded_speed, "loop": loop, "topic": topic, "rotate": rotate or 0}
     settings = load_config(config, gallery=gallery, method=method, model=model, socket_dir=socket_dir)
     settings = settings.overridden(
-        sensors=_replays(replay, pace) if replay else None,
+        sensors=_with_policies(settings, _replays(replay, pace)) if replay else None,
         workers=None if workers is None else _pooled(settings, workers),
         metrics=None
         if metrics_port is None
@@ -88,8 +88,8 @@ def run(
     chosen = {"--config": config and config.absolute(), "--gallery": gallery and settings.location}
     same = "".join(f" {option} {shlex.quote(str(value))}" for option, value in chosen.items() if value)
     log = log_to_stderr(settings.log_format)
-    if not settings.sensors:
-        log.info("no sensor is configured: waiting for `depthgate sensor`; or use --replay or --config")
+    if not settings.own_sensors:
+        log.info("there is no sensor to start: waiting for `depthgate sensor`; or use --replay or --config")
     if not settings.location.exists():
         log.warning("the gallery %s is new and empty; add people with `depthgate enroll%s`", settings.location, same)
     consume = (lambda _record: None) if quiet else partial(show, as_json=as_json)
@@ -108,6 +108,13 @@ def _replays(paths: list[Path], pace: dict[str, Any]) -> list[dict[str, Any]]:
         return [{"name": "replay", "replay": paths, **pace}]
     names = ["replay"] if len(paths) == 1 else (f"replay-{number}" for number in count(1))
     return [{"name": name, "replay": [path], **pace} for name, path in zip(names, paths, strict=False)]
+
+
+def _with_policies(settings: "Config", replays: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The config's sensors are not started, but their policies still bind any sensor that joins."""
+    names = {replay["name"] for replay in replays}
+    doors = [sensor for sensor in settings.sensors if sensor.live and sensor.name not in names]
+    return replays + [door.model_dump(include={"name", "zone", "card_required"}) | {"external": True} for door in doors]
 
 
 def _pooled(settings: "Config", workers: int) -> dict[str, Any]:

@@ -98,8 +98,7 @@ class Mqtt:
             client.tls_set_context(self._tls)
         client.will_set(self._status, "offline", qos=1, retain=True)
         client.on_connect, client.on_publish = self._connected, self._answered
-        client.on_disconnect = self._disconnected
-        client.reconnect_delay_set(1, 4)  # it keeps trying until it has had a connection
+        client.on_disconnect = client.on_connect_fail = self._disconnected
         client.connect_timeout = TIMEOUT_S
         client.connect_async(self._config.host, self._port, KEEPALIVE_S)
         client.loop_start()

@@ -6,6 +6,7 @@ Each threshold is a false-match rate, applied to `Scores.surprise`.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -71,6 +72,11 @@ def fused(matcher: Matcher, scans: Sequence[Arrays]) -> Arrays | None:
             return None
         evidence = both
     return evidence
+
+
+def fused_consistent(matcher: Matcher, scans: Sequence[Arrays]) -> Arrays:
+    """The evidence of the first scan, and of each later one that does not contradict those before it."""
+    return reduce(lambda evidence, scan: matcher.fuse(evidence, scan) or evidence, scans)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ class Entry:
     """One of ROLES, or None if the dataset does not say."""
     condition: str = ""
     session: str = ""
-    """The sitting or season, such as FRGC's Fall2003."""
+    """The capture session or season, such as FRGC's Fall2003."""
     landmarks: Path | None = None
     mask: Path | None = None
     """An image on the scan's own pixels or grid that is not zero where the face is covered."""

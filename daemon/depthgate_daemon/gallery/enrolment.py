@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from depthgate.arrays import Arrays
-from depthgate.enrolment import FaceCheck, Resemblance, check_face, fused, is_stray
+from depthgate.enrolment import FaceCheck, Resemblance, check_face, fused, fused_consistent, is_stray
 from depthgate.errors import EnrolmentError
 from depthgate.frame import Frame
 from depthgate.recogniser import Recogniser
@@ -95,7 +95,8 @@ class _Attempt:
                 "a name of their own. For the same person, try more scans that face the camera, or vouch for them "
                 "(--same-person)"
             )
-        earlier = usable_evidence(self._recogniser, stored.values()).values()
+        usable = list(usable_evidence(self._recogniser, stored.values()).values())
+        earlier = [fused_consistent(self._recogniser.method.matcher, usable)] if usable else []
         return Enrolled(self._save(known, added, reason, stored, earlier), warning)
 
     def _replace(self, known: Person, offered: dict[bytes, _Scan]) -> Enrolled:
@@ -168,9 +169,8 @@ def rebuild(store: Store, recogniser: Recogniser, person: Person) -> bytes:
     matcher = recogniser.method.matcher
     if not (scans := list(usable_evidence(recogniser, store.crops(person).values()).values())):
         raise EnrolmentError(f"method {recogniser.method.name} can use none of the stored scans")
-    if (evidence := fused(matcher, scans)) is None:
-        raise EnrolmentError("the stored scans are not all of one person")
-    return pack_arrays(matcher.enrol(evidence))
+    # A new model may see a contradiction where the last did not. That must not lock out whoever was enrolled first.
+    return pack_arrays(matcher.enrol(fused_consistent(matcher, scans)))
 
 
 def usable_evidence(recogniser: Recogniser, crops: Iterable[Frame]) -> dict[int, Arrays]:

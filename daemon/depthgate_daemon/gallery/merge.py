@@ -107,7 +107,7 @@ class Merge:
         readable = self._unlock(tag_key, new)
         theirs = dict(self._read(self._backup.tables, self._backup.master_key))
         ours = dict(self._read(self._here, self._master))
-        same_gallery = (readable and tag_key == self._master.tag_key) or bool(theirs.keys() & ours.keys())
+        same_gallery = tag_key == self._master.tag_key if readable else bool(theirs.keys() & ours.keys())
         self._apply_erasures(theirs, ours, same_gallery)
         self._merge_people(theirs, ours)
         self._copy_own_rows()
@@ -115,7 +115,7 @@ class Merge:
         if not same_gallery:
             last_ms = self._backup.tables.scalar(select(func.max(events.c.time_ms))) or self._theirs.change
             self._report.unknown_after = datetime.fromtimestamp(last_ms / 1000, UTC).isoformat(timespec="seconds")
-        if not readable:
+        if not (readable or same_gallery):
             inherited = {name: getattr(self._theirs, name) for name in ("erasures_since", "log_clock_ms", "pruned_ms")}
             self._here.execute(update(state).values(inherited))
         changes = self._here.scalars(select(people.c.change)).all()

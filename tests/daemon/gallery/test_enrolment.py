@@ -130,3 +130,10 @@ def test_the_real_person_5_is_not_added_to_person_3(tmp_path, test_data):
         with pytest.raises(EnrolmentError, match="could not be verified"):
             gallery.enroll("third", *(faces / f"person5/{number}.png" for number in (26, 24, 27, 20, 32)))
         assert gallery.identify(faces / "person5/26.png").person is None
+
+
+def test_a_model_that_sees_through_a_mixed_template_rebuilds_it_for_the_first_person(rig, trusting_fusion):
+    with rig.gallery() as gallery:
+        gallery.enroll("sim", frame_of(1), frame_of(2), frame_of(2, 1))
+    assert rig.run("gallery", "rebuild").status == 0
+    assert [rig.gallery().identify(frame_of(person)).person for person in (1, 2)] == ["sim", None]

@@ -2,7 +2,6 @@
 
 import asyncio
 import heapq
-import logging
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -18,7 +17,7 @@ from starlette.types import ASGIApp
 from depthgate.errors import DepthgateError, InputError
 from depthgate_daemon.broker.control import Control
 from depthgate_daemon.broker.enrolment import EnrolmentService, EnrolmentState
-from depthgate_daemon.errors import Conflict, NotFound
+from depthgate_daemon.errors import Conflict, NotFound, TooManyAttempts
 from depthgate_daemon.gallery import history
 from depthgate_daemon.gallery.enrolment import EnrolmentRequest
 from depthgate_daemon.gallery.people import Details, Person, fitting, name_order
@@ -28,11 +27,9 @@ from depthgate_daemon.web.guard import Guard, problem
 from depthgate_daemon.web.live_view import WIDEST_PX, picture
 from depthgate_daemon.web.tokens import Tokens
 
-log = logging.getLogger(__name__)
-
 CONSOLE = Path(__file__).with_name("console")
 MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-STATUSES = {NotFound: 404, Conflict: 409, InputError: 422}
+STATUSES = {NotFound: 404, Conflict: 409, InputError: 422, TooManyAttempts: 429}
 POLL_S = 0.1
 PEOPLE_PAGE = 1000
 BEARER = HTTPBearer()
@@ -68,7 +65,10 @@ def make_app(control: Control, tokens: Tokens, enrolments: EnrolmentService | No
 
     @app.exception_handler(DepthgateError)
     def explain(_request: Request, error: DepthgateError) -> Response:
-        return problem(STATUSES.get(type(error), 503), str(error))
+        response = problem(STATUSES.get(type(error), 503), str(error))
+        if isinstance(error, TooManyAttempts):
+            response.headers["Retry-After"] = str(error.retry_after_s)
+        return response
 
     @app.exception_handler(RequestValidationError)
     def name_the_field(_request: Request, error: RequestValidationError) -> Response:
@@ -94,12 +94,13 @@ def _add_sensors(api: APIRouter, control: Control) -> None:
     @api.post("/verifications", status_code=202)
     def verify(card: bodies.Card, request: Request) -> bodies.Verification:
         """Card plus face: the sensor's next decision is 1:1 against this person."""
-        person = (
-            control.store.find(credential=card.credential) if card.person is None else control.store.get(card.person)
-        )
+        try:
+            store = control.store
+            person = store.find(credential=card.credential) if card.person is None else store.get(card.person)
+        except NotFound:
+            person = None
         if person is None:
-            log.info("a card was refused: nobody has its credential")
-            raise NotFound("nobody has that credential")
+            control.refuse_unknown_card(card.sensor)
         name = person.name if request.scope["role"] == "admin" else None
         return bodies.Verification(request=control.verify(card.sensor, person), sensor=card.sensor, claimed=name)
 

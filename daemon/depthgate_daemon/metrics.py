@@ -54,6 +54,7 @@ class Metrics:
         self.people = gauge("gallery_people", "People who can be recognised.")
         self.people_unusable = gauge("gallery_people_unusable", "Enrolled people with no template for this method.")
         self.gallery_up = gauge("gallery_up", "1 while the gallery can be read.")
+        self.gallery_key_up = gauge("gallery_key_up", "1 while the key file holds the gallery's master key.")
         self.log_up = gauge("event_log_up", "1 while the event log can be written.")
         self.output_up = gauge("output_up", "1 while the output's receiver takes records.", "output")
         for stage in STAGES:

@@ -200,3 +200,42 @@ tests:
             exp_annotations:
               summary: Records were lost to a slow subscriber
               runbook: docs/operations.md#depthgaterecordsmissed
+  - interval: 1m
+    input_series:
+      - series: depthgate_sensor_blank{instance="gate",sensor="door"}
+        values: 0x20 1x800
+    alert_rule_test:
+      - {alertname: DepthgateSensorBlank, eval_time: 11h, exp_alerts: []}
+      - alertname: DepthgateSensorBlank
+        eval_time: 13h
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: gate, sensor: door}
+            exp_annotations:
+              summary: Sensor door sees nothing
+              runbook: docs/operations.md#depthgatesensorblank
+  - interval: 1m
+    input_series:
+      - series: depthgate_alerts_total{instance="gate",sensor="door",kind="card_paused"}
+        values: 0x40 1x10
+    alert_rule_test:
+      - {alertname: DepthgateRepeatedFailures, eval_time: 20m, exp_alerts: []}
+      - alertname: DepthgateRepeatedFailures
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: gate, sensor: door, kind: card_paused}
+            exp_annotations:
+              summary: Attempts keep failing at sensor door
+              runbook: docs/operations.md#depthgaterepeatedfailures
+  - interval: 1m
+    input_series:
+      - series: depthgate_gallery_key_up{instance="gate"}
+        values: 1x20 0x30
+    alert_rule_test:
+      - {alertname: DepthgateKeyMissing, eval_time: 20m, exp_alerts: []}
+      - alertname: DepthgateKeyMissing
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: gate}
+            exp_annotations:
+              summary: The gallery's master key is missing or wrong
+              runbook: docs/operations.md#depthgatekeymissing

@@ -43,6 +43,13 @@ groups:
         annotations:
           summary: The gallery cannot be read, so removals are not picked up
           runbook: docs/operations.md#depthgategalleryunreadable
+      - alert: DepthgateKeyMissing
+        expr: depthgate_gallery_key_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The gallery's master key is missing or wrong
+          runbook: docs/operations.md#depthgatekeymissing
       - alert: DepthgateEventLogUnwritable
         expr: depthgate_event_log_up == 0
         for: 1m

@@ -39,8 +39,16 @@ def load(tmp_path, text, **overrides):
         ('mqtt.host = "localhost:1883"', "an IP address alone"),
         ("method = default", "not valid TOML"),
         ("x = " + "[" * 5000, "not valid TOML"),
+        ("a" + ".a" * 200_000 + " = 1", "at most 16 dots"),
+        ("[" + '"a".' * 100_000 + "a]", "at most 16 dots"),
+        ("x = {" + "'#'." * 100_000 + "a = 1}", "at most 16 dots"),
+        ("stranger_rate = " + "9" * 5000, "at most 100 characters"),
+        ("workers.pooled = 0x" + "f_" * 5000 + "f", "at most 100 characters"),
+        ("stranger_rate = " + "9" * 90, "stranger_rate"),
+        ('x = "' + "\\" * 200_001, "not valid TOML"),
+        ('sensors = [{name = "a", external = true, camera = "x"}]', "camera is set where it runs"),
     ],
-    ids=range(16),
+    ids=lambda text: text[:20],
 )
 def test_a_mistake_is_named_with_its_file(tmp_path, text, message):
     with pytest.raises(InputError, match=rf"door\.toml: .*{re.escape(message)}"):
@@ -54,6 +62,12 @@ def test_paths_are_beside_the_file_and_options_win(tmp_path):
     assert (config.model, config.sensors[0].replay) == (tmp_path / "m.npz", (tmp_path / "scans",))
     other = load(tmp_path, text, gallery="h.db", method="thesis")
     assert (other.location.database, other.method, other.model) == (Path.cwd() / "h.db", "thesis", None)
+
+
+def test_dots_and_digits_in_text_and_comments_count_toward_no_limit(tmp_path):
+    long = "1." * 200
+    text = f"# it's {long}\ngallery = \"a\\\"{long[:90]}\" # {long}\nmodel = '''{long}'''\nmethod = '{long}'\n"
+    assert load(tmp_path, text).method == long
 
 
 def test_defaults_are_those_of_the_library():

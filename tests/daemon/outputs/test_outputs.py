@@ -1,9 +1,11 @@
+import getpass
 import hmac
 import json
 import signal
 import socket
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -12,7 +14,10 @@ from door import Door
 from hosts import free_port, program
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
+from relief import frame_of
 from rig import wait_for
+
+from depthgate_daemon.outputs.delivery import PROBE_INTERVAL_S
 
 SECRET = "a secret of some length"
 QUICK = "approach = {unknown_after_s = 0.5, expires_after_s = 2, cool_down_s = 3600, alert_after_refusals = 2}\n"
@@ -46,9 +51,9 @@ def receiver(port, failures):
 
 
 class Mosquitto:
-    def __init__(self, stack, folder):
+    def __init__(self, stack, folder, settings=""):
         self._stack, self._config, self.port = stack, folder / "mosquitto.conf", free_port()
-        self._config.write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n")
+        self._config.write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n{settings}")
 
     def start(self):
         """Gives the messages of a subscriber to everything."""
@@ -119,3 +124,41 @@ def test_mqtt_carries_decisions_alerts_and_availability_and_outlives_its_broker(
 
         door.daemon.process.kill()
         wait_for(lambda: messages[-1] == ("depthgate/status", "offline"))
+
+
+def test_a_broker_whose_acl_refuses_decisions_is_reported_until_it_takes_one(rig):
+    rig.enroll(1, 2)
+    (acl := rig.folder / "acl").write_text("topic read #\ntopic write depthgate/status\n")
+    with ExitStack() as stack:
+        broker = Mosquitto(stack, rig.folder, f"user {getpass.getuser()}\nacl_file {acl}\n")
+        messages = broker.start()
+        door = Door(rig, f'mqtt = {{host = "127.0.0.1", port = {broker.port}}}')
+        wait_for(lambda: messages)
+        door.visit(1)
+        door.daemon.logged("mqtt is failing: .*depthgate/door/decision: Not authorized")
+        time.sleep(PROBE_INTERVAL_S + 0.5)  # the connection is sound, and that must not clear it
+        assert door.daemon.metric("output_up") == 0 and door.daemon.metric("records_missed_total", reader="mqtt") == 1
+        acl.write_text("topic readwrite #\n")
+        broker.process.send_signal(signal.SIGHUP)
+        assert door.visit(2)["id"] in wait_for(lambda: messages[1:])[0][1]
+        wait_for(lambda: door.daemon.metric("output_up") == 1)
+
+
+def test_a_replay_reaches_no_door_output_unless_its_entry_says_so(rig):
+    rig.enroll(1)
+    (rig.folder / "secret").write_text(SECRET)
+    walk, port = rig.scans(frame_of(1, shot) for shot in range(6)), free_port()
+    hook = f'webhooks = [{{url = "http://127.0.0.1:{port}/", secret_file = "secret"}}]'
+    replay = f'replay = "{walk}", fps = 3'
+    with receiver(port, failures=[]) as records:
+        rig.configure(f'{hook}\nsensors = [{{name = "door", camera = "realsense", card_required = true}}]')
+        assert rig.run("run", "--replay", walk, "--fps", 3, "--json", "--exit-when-done").records[0]["person"]
+        assert records == []
+
+        rig.configure(f'{hook}\nsensors = [{{name = "a", {replay}}}, {{name = "b", {replay}, outputs = true}}]')
+        daemon = rig.start("run", "--json")
+        assert rig.run("sensor", "--name", "joined", "--replay", walk, "--fps", 3).status == 0
+        wait_for(lambda: len(daemon.records) == 3)
+        daemon.process.terminate()
+        assert all(record["person"] for record in daemon.wait().records)
+    assert [(record["source"], record["replayed"]) for record in records] == [("b", True)]

@@ -121,10 +121,10 @@ class Rig:
             for person in people:
                 gallery.enroll(f"sim-{person:04d}", frame_of(person, 9999))
 
-    def scans(self, frames, name="scans"):
+    def scans(self, frames, name="scans", camera=CAMERA):
         folder = self.folder / name
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "camera.json").write_text(json.dumps({"unit_mm": 1, **vars(CAMERA)}))
+        (folder / "camera.json").write_text(json.dumps({"unit_mm": 1, **vars(camera)}))
         for number, frame in enumerate(frames):
             Image.fromarray(frame.depth).save(folder / f"{number:05d}.png", compress_level=0)
         return folder

@@ -137,3 +137,17 @@ def test_a_subscriber_that_never_reads_holds_up_nobody(rig):
         while deaf.poll(200):
             queued += len(decode(deaf.recv_multipart())[0].records)
     assert 0 < queued < 1500  # so its queue had filled
+
+
+def test_a_worker_of_the_first_protocol_gets_no_job_and_is_told_to_stop(rig):
+    rig.configure(workers="pooled = 0")
+    daemon = rig.start("run", "--replay", rig.scans([frame_of(1)]))
+    with closing(Link(endpoint(socket_directory(rig.config), "workers"))) as link:
+        run = None
+        for _ in range(2):
+            link.send(WorkerHello(stages=("registration", "occlusion", "matching"), run=run))
+            setup = wait_for(lambda: link.receive(1)[0])
+            assert isinstance(setup, Setup) and "worker protocol 2" in setup.method_version
+            run = setup.run
+    daemon.logged("a worker speaks protocol 1, not 2; upgrade it")
+    assert daemon.metric("workers") == 0

@@ -103,12 +103,8 @@ class AlertRecord(_Documented):
 
 
 def record_of(result: Result, source: str, number: int | None = None) -> Record:
-    return vars(ResultRecord(source=source, **_fields(result))) | frame_field(number)
-
-
-def frame_field(number: int | None) -> Record:
-    """The frames of a recording share one `source`, and this tells them apart."""
-    return {} if number is None else {"frame": number}
+    """`number` tells apart the frames of a recording, which share one `source`."""
+    return vars(ResultRecord(source=source, **_fields(result))) | ({} if number is None else {"frame": number})
 
 
 def decision_record(

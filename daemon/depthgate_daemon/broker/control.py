@@ -1,4 +1,4 @@
-"""Requests from other threads. Whatever touches a stream is done by the main loop."""
+"""Requests to the daemon from other threads. Whatever touches a stream is done by the main loop."""
 
 import math
 import time
@@ -35,8 +35,6 @@ class Control:
         self.config, self.store = config, store
         self._people, self._watch, self._streams, self._health, self._wake = people, watch, streams, health, wake
         self._requests: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
-        self.after_removal: list[Callable[[], None]] = []
-        """The main loop calls these, so that whoever else holds templates drops them too. They must not wait."""
 
     def serve(self) -> None:
         """For the main loop."""

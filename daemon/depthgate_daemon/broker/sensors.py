@@ -43,7 +43,7 @@ class _Sensor:
     """Captures up to this count are dropped."""
     file: int = 0
     frame: int = 0
-    strikes: int = 0
+    failed_starts: int = 0
     """Admissions since its last capture."""
     admissions: int = 0
     ended: bool = False
@@ -186,14 +186,14 @@ class Sensors:
             return
         if sensor.health is not None:
             sensor.health.reopened()
-        set_aside = sensor.strikes >= self._config.workers.attempts
+        set_aside = sensor.failed_starts >= self._config.workers.attempts
         read_ahead = not sensor.admissions and self._config.workers.attempts > 1
         admit = Admit(file=sensor.file, frame=sensor.frame, set_aside=set_aside, read_ahead=read_ahead)
         if self._port.send(peer, admit) is not Sent.QUEUED:
             return
         self._attach(peer, sensor)
         sensor.instance = hello.instance
-        sensor.strikes += 1
+        sensor.failed_starts += 1
         sensor.admissions += 1
         self._names_seen.add(hello.name)
         self._children.joined(peer, healthy=hello.kind != "camera")
@@ -212,7 +212,7 @@ class Sensors:
             raise WireError(f"sensor {sensor.stream.name} sent a frame without credit")
         sensor.received += 1
         sensor.frame += 1
-        sensor.strikes = 1
+        sensor.failed_starts = 1
         first, sensor.captured_s = sensor.captured_s is None, self._clock.now_s
         try:
             arrays = {} if capture.error is not None else Frame.from_arrays(arrays).to_arrays()

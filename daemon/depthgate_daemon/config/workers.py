@@ -31,7 +31,7 @@ class WorkersConfig(Section):
     def _by_stage(self) -> dict[str, int | None]:
         return {"registration": self.registration, "occlusion": self.occlusion, "matching": self.matching}
 
-    def crew(self) -> list[list[str]]:
+    def stages_served(self) -> list[list[str]]:
         """The stages that each local worker serves."""
         counts = self._by_stage()
         usual = min(usable_cores(), 4) if self.registration is None else 0

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 MAX_WAITING = 10_000
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.2, 5.0
-PARTING_S = PROBE_INTERVAL_S = 2.0
+SHUTDOWN_GRACE_S = PROBE_INTERVAL_S = 2.0
 
 
 class Rejected(DaemonError):
@@ -57,9 +57,9 @@ class Delivery:
         self._woken.set()
 
     def close(self) -> None:
-        self._leave_s = time.monotonic() + PARTING_S
+        self._leave_s = time.monotonic() + SHUTDOWN_GRACE_S
         self._woken.set()
-        self._thread.join(PARTING_S)
+        self._thread.join(SHUTDOWN_GRACE_S)
         self._receiver.close()
         if self.waiting:
             log.warning("%s did not get %d records; they are in the event log", self.name, self.waiting)

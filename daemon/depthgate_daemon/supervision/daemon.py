@@ -15,6 +15,7 @@ from depthgate.recogniser import Recogniser
 from depthgate.results import Outcome
 from depthgate_daemon.broker.access_policy import AccessPolicy
 from depthgate_daemon.broker.control import Control
+from depthgate_daemon.broker.enrolment import EnrolmentService
 from depthgate_daemon.broker.feed import Feed
 from depthgate_daemon.broker.live import LiveStream
 from depthgate_daemon.broker.pool import Pool
@@ -43,7 +44,7 @@ log = logging.getLogger(__name__)
 TICK_S = 0.05
 SHORTEST_RUN_S = 2.0
 """However short a replay is, a subscriber that was started with it has this long to connect."""
-PARTING_S = 3.0
+SHUTDOWN_GRACE_S = 3.0
 """At the end, subscribers that take nothing for this long are left behind."""
 STUCK_AFTER_S = 10.0
 SWITCH_INTERVAL_S = 0.0005
@@ -156,6 +157,7 @@ class Daemon:
         self._control = Control(
             config, self.store, self.people, self._watch, self._live_streams, self._health, self._ports.wake
         )
+        self._enrolments = EnrolmentService(self._control, self._watch)
         if self.directory == socket_directory(config):  # a replay beside the door's own daemon must not open the door
             self._open_outputs(stack)
         log.info("sockets in %s%s", self.directory, f", metrics at {self.metrics_url}" if self.metrics_url else "")
@@ -174,7 +176,7 @@ class Daemon:
         return directory
 
     def _start_children(self) -> None:
-        for number, stages in enumerate(self.config.workers.crew(), 1):
+        for number, stages in enumerate(self.config.workers.stages_served(), 1):
             orders = {"endpoint": endpoint(self.directory, "workers"), "stages": stages}
             self._children.add("worker", f"worker {number}", orders)
         for sensor in self.config.own_sensors:
@@ -198,7 +200,7 @@ class Daemon:
         self._event_log = event_log
         self._deliveries = stack.enter_context(deliveries(config, self.people, self.metrics))
         if config.http.enabled and (config.http.port is not None or not self._exit_when_done):
-            self.console_url = stack.enter_context(serving(config, self._control))
+            self.console_url = stack.enter_context(serving(config, self._control, self._enrolments))
 
     def _publish(self, record: Record) -> None:
         kind, source = record["type"], record["source"]
@@ -226,7 +228,10 @@ class Daemon:
         troubles = [self._unready, self._event_log and self._event_log.trouble and "the event log cannot be written"]
         outputs = [{"name": each.name, "trouble": each.trouble, "waiting": each.waiting} for each in self._deliveries]
         troubles += [f"{each.name} is failing" for each in self._deliveries if each.trouble]
-        counts = {"workers": len(self._pool), "people": self._pool.people}
+        if unusable := len(self._watch.unusable):
+            troubles.append(f"{unusable} enrolled cannot be recognised")
+        troubles.append(self._watch.key_trouble and "the gallery's master key is missing or wrong")
+        counts = {"workers": len(self._pool), "people": self._pool.people, "people_unusable": unusable}
         return {"troubles": list(filter(None, troubles)), **counts, "outputs": outputs}
 
     def _take_changes(self) -> None:
@@ -234,8 +239,6 @@ class Daemon:
             changes.apply_to(self.people)
             self._pool.update(changes.templates, changes.removed)
             self.metrics.people.set(self._pool.people)
-            for erase in self._control.after_removal if changes.removed else ():
-                erase()
             if self.ready and (changes.people or changes.removed):  # without ids, which must not outlast a removal
                 log.info("gallery: %d enrolled or changed, %d removed", len(changes.people), len(changes.removed))
 
@@ -256,6 +259,7 @@ class Daemon:
         self._feed.finished |= self._exit_when_done and self._sensors.done()
         unreadable = self._watch.trouble is not None or self._watch.outdated
         self.metrics.gallery_up.set(not unreadable)
+        self.metrics.gallery_key_up.set(self._watch.key_trouble is None)
         troubles = {
             "starting": not self.ready,
             "a stage has no worker": not self._pool.serves_every_stage(),
@@ -268,5 +272,5 @@ class Daemon:
         return "the broker is stuck" if self._clock.now_s and self._clock.idle_s() > STUCK_AFTER_S else None
 
     def _can_leave(self, idle_s: float) -> bool:
-        subscribers_served = not self._feed.behind() or idle_s >= PARTING_S
+        subscribers_served = not self._feed.behind() or idle_s >= SHUTDOWN_GRACE_S
         return subscribers_served and not self._callback.waiting and time.monotonic() - self._bound_s >= SHORTEST_RUN_S

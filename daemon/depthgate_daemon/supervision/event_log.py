@@ -16,7 +16,7 @@ from depthgate_daemon.records import Record
 log = logging.getLogger(__name__)
 
 MAX_WAITING, BATCH = 20_000, 200
-RETRY_S, PRUNE_INTERVAL_S, PARTING_S = 1.0, 600.0, 3.0
+RETRY_S, PRUNE_INTERVAL_S, SHUTDOWN_GRACE_S = 1.0, 600.0, 3.0
 
 
 class EventLog:
@@ -39,7 +39,7 @@ class EventLog:
     def close(self) -> None:
         self._closing = True
         self._woken.set()
-        self._thread.join(PARTING_S)
+        self._thread.join(SHUTDOWN_GRACE_S)
         if self._waiting:
             log.error("%d records could not be written to the event log", len(self._waiting))
 

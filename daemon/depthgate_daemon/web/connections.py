@@ -12,12 +12,14 @@ IDLE_S = 10.0
 class LimitedConnection(H11Protocol):
     """A new connection is always served. At the limit, the one with the least claim is closed to make room."""
 
+    dropped = False
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         others = [other for other in self.connections if isinstance(other, LimitedConnection) and not other.dropped]
         if len(others) >= MAX_CONNECTIONS:
             min(others, key=LimitedConnection.claim).drop()
         super().connection_made(transport)
-        self.dropped, self._active_s = False, self.loop.time()
+        self._active_s = self.loop.time()
         self._timer = self.loop.call_later(IDLE_S, self._drop_if_idle)
 
     def connection_lost(self, exc: Exception | None) -> None:

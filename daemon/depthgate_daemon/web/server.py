@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from depthgate_daemon.broker.control import Control
+from depthgate_daemon.broker.enrolment import EnrolmentService
 from depthgate_daemon.config import Config
 from depthgate_daemon.runtime.gc_freeze import gc_freeze
 from depthgate_daemon.runtime.listening import allow_many_sockets, listen, tls_context, url_of
@@ -20,12 +21,12 @@ USUAL_PORT = 8478
 
 
 @contextmanager
-def serving(config: Config, control: Control) -> Iterator[str]:
+def serving(config: Config, control: Control, enrolments: EnrolmentService) -> Iterator[str]:
     """Gives the console's URL."""
     tls_context(config.http)  # so that a bad certificate is told at the start
     allow_many_sockets()
     with listen(config.http, USUAL_PORT, "http") as listener:
-        thread = _Server(listener, control)
+        thread = _Server(listener, control, enrolments)
         thread.start()
         try:
             yield url_of(config.http, listener)
@@ -34,9 +35,9 @@ def serving(config: Config, control: Control) -> Iterator[str]:
 
 
 class _Server(threading.Thread):
-    def __init__(self, listener: socket.socket, control: Control) -> None:
+    def __init__(self, listener: socket.socket, control: Control, enrolments: EnrolmentService) -> None:
         super().__init__(name="http", daemon=True)
-        self._listener, self._control = listener, control
+        self._listener, self._control, self._enrolments = listener, control, enrolments
         self._server: uvicorn.Server | None = None
         self._stopping = False
 
@@ -58,7 +59,7 @@ class _Server(threading.Thread):
             from depthgate_daemon.web.app import make_app
             from depthgate_daemon.web.connections import LimitedConnection
 
-            app = make_app(self._control, Tokens(self._control.config))
+            app = make_app(self._control, Tokens(self._control.config), self._enrolments)
         http = self._control.config.http
         settings = uvicorn.Config(
             app,

@@ -87,15 +87,15 @@ class Ports:
         self._routers: dict[zmq.Socket[bytes], Role] = {}
         self._monitors: dict[zmq.Socket[bytes], Role] = {}
         self._keys = KeyFolder(network)
-        self._gate: zmq.Socket[bytes] | None = None
+        self._zap: zmq.Socket[bytes] | None = None
         self._readable: list[zmq.Socket[bytes]] = []
         self._keys_read_s = self._logged_s = float("-inf")
 
     def __enter__(self) -> Self:
         self._context, self._poller = zmq.Context(), zmq.Poller()
-        self._bell, self._ringing = socketpair()
-        self._bell.setblocking(False)
-        self._poller.register(self._ringing.fileno(), zmq.POLLIN)
+        self._wake_sender, self._wake_receiver = socketpair()
+        self._wake_sender.setblocking(False)
+        self._poller.register(self._wake_receiver.fileno(), zmq.POLLIN)
         try:
             for role in ROLES:
                 self._ports[role] = port = Port(self._router(role))
@@ -111,8 +111,8 @@ class Ports:
         for socket in self._routers:
             socket.disable_monitor()
         self._context.destroy()
-        self._bell.close()
-        self._ringing.close()
+        self._wake_sender.close()
+        self._wake_receiver.close()
 
     def __getitem__(self, role: Role) -> Port:
         return self._ports[role]
@@ -120,20 +120,20 @@ class Ports:
     def wait(self, timeout_s: float) -> None:
         """Until there is something to serve, or another thread calls `wake`."""
         readable = dict(self._poller.poll(round(1000 * timeout_s)))
-        if readable.pop(self._ringing.fileno(), None):
-            self._ringing.recv(4096)
+        if readable.pop(self._wake_receiver.fileno(), None):
+            self._wake_receiver.recv(4096)
         self._readable = list(readable)
 
     def wake(self) -> None:
-        with suppress(OSError):  # it is ringing already, or closed
-            self._bell.send(b"!")
+        with suppress(OSError):  # a wake-up is waiting already, or it is closed
+            self._wake_sender.send(b"!")
 
     def serve(self, handlers: Mapping[Role, Handler]) -> None:
         """Hand over the waiting messages, and count each that is refused, here or by its handler."""
-        if self._gate is not None and time.monotonic() - self._keys_read_s >= KEYS_READ_INTERVAL_S:
+        if self._zap is not None and time.monotonic() - self._keys_read_s >= KEYS_READ_INTERVAL_S:
             self._read_keys()
         for socket in self._readable:
-            if socket is self._gate:
+            if socket is self._zap:
                 self._check_key(socket)
             elif socket in self._monitors:
                 self._count_events(socket, self._monitors[socket])
@@ -160,10 +160,10 @@ class Ports:
 
     def _listen(self, host: str) -> None:
         secret_key = self._keys.own().secret_key.encode()
-        self._gate = self._context.socket(zmq.REP)
-        self._gate.linger = 0
-        self._gate.bind("inproc://zeromq.zap.01")
-        self._poller.register(self._gate, zmq.POLLIN)
+        self._zap = self._context.socket(zmq.REP)
+        self._zap.linger = 0
+        self._zap.bind("inproc://zeromq.zap.01")
+        self._poller.register(self._zap, zmq.POLLIN)
         for role, port in self._ports.items():
             address = tcp.tcp_endpoint(host, self._network.port, role)
             port.network = socket = self._router(role)
@@ -184,17 +184,17 @@ class Ports:
         for role, port in self._ports.items():
             port.allowed = self._keys.allowed(role)
 
-    def _check_key(self, gate: zmq.Socket[bytes]) -> None:
+    def _check_key(self, zap: zmq.Socket[bytes]) -> None:
         """ZAP, which is ZeroMQ's RFC 27."""
-        version, request, domain, address, _, mechanism, *credentials = gate.recv_multipart()
+        version, request, domain, address, _, mechanism, *credentials = zap.recv_multipart()
         role = next(role for role in ROLES if role.encode() == domain)
         key = z85.encode(credentials[0]) if mechanism == b"CURVE" else b""
         if key.decode() not in self._ports[role].allowed:
             self._read_keys()  # it may have been added this moment
         if key.decode() in self._ports[role].allowed:
-            gate.send_multipart([version, request, b"200", b"OK", key, b""])
+            zap.send_multipart([version, request, b"200", b"OK", key, b""])
         else:
-            gate.send_multipart([version, request, b"400", b"unlisted key", b"", b""])
+            zap.send_multipart([version, request, b"400", b"unlisted key", b"", b""])
             self._warn(f"refused a connection from {address.decode()}: its key is not a listed {HOLDERS[role]}'s")
 
     def _count_events(self, monitor: zmq.Socket[bytes], role: Role) -> None:

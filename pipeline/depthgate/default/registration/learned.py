@@ -29,7 +29,7 @@ _MOST_FOLLOWED_MM = 7.0
 """Across the line of sight. A fit from further off settles in a worse place often enough to cost genuine matches."""
 _SAME_MASK_MM = 1.5
 """If the final fit moves no cell further than this, the first fit's mask stands."""
-_SECOND_FACE_PROMISE = 0.2
+_LEAST_SECOND_FACE_SCORE = 0.2
 """A second face is often half hidden by the first, and to miss it is to miss a follower."""
 _OFF_CENTRE_MM = 60.0
 _TOO_NEAR_MM = 50.0
@@ -77,8 +77,8 @@ class LearnedRegistration:
 
     def _search(self, frame: Frame, zone: Zone, seen: list[Array], thorough: bool) -> Iterator[Face]:
         places = likely_places(frame, zone)
-        for place, promise in self._sieve.sift(frame, places[~_taken(places, seen)]):
-            if promise < (_SECOND_FACE_PROMISE if seen else 0 if thorough else 1) or _taken(place, seen):
+        for place, score in self._sieve.sift(frame, places[~_taken(places, seen)]):
+            if score < (_LEAST_SECOND_FACE_SCORE if seen else 0 if thorough else 1) or _taken(place, seen):
                 continue
             coarse = self._finder.sight(window := window_at(frame, place))
             if coarse is not None and np.abs(window.locate(coarse.pose[:3, 3])).max() > _OFF_CENTRE_MM:

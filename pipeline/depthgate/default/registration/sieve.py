@@ -1,4 +1,4 @@
-"""A tiny net that passes over most of a room's clutter, at a fiftieth of what the finder costs for each place."""
+"""The first step of a detection cascade: a tiny net that rejects most clutter, at a fiftieth of the finder's cost."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ SIZE, PIXEL_MM = 32, 10.0
 REACH_MM = 200.0
 """Whatever lies further before or behind a thumbnail's centre is held at this. No reading counts as far behind."""
 _LEAST_CHANCE = np.minimum(0.05 * np.arange(1, MAX_WINDOWS + 1), 0.3)
-"""By a place's turn, nearest first. Whoever is at a door is among the nearest, and has the benefit of the doubt."""
+"""By a place's turn, nearest first. Whoever is at a door is among the nearest, so their threshold is lowest."""
 _FIRST_FEW = 3
 
 
@@ -23,7 +23,7 @@ class Sieve:
         self._net = Net(onnx)
 
     def sift(self, frame: Frame, places_mm: Array) -> Iterator[tuple[Array, float]]:
-        """Each place with its promise: from 1 up, it is worth a look. Farther ones are judged only when asked for."""
+        """Each place with its score: from 1 up, the finder should run there. Farther ones are scored lazily."""
         for turns in (slice(_FIRST_FEW), slice(_FIRST_FEW, len(places_mm))):
             if len(some := places_mm[turns]):
                 promises = self._net.batch(thumbnails(frame, some))[0] / _LEAST_CHANCE[turns][: len(some)]

@@ -38,7 +38,7 @@ Seq = Annotated[int | None, Query(ge=0, le=1 << 53)]
 Text = Annotated[str | None, Query(max_length=200, pattern="^[^\\x00]*$")]
 
 
-def make_app(control: Control, tokens: Tokens, enrolments: EnrolmentService | None = None) -> ASGIApp:
+def make_app(control: Control, tokens: Tokens, enrolments: EnrolmentService) -> ASGIApp:
     app = FastAPI(
         title="depthgate",
         version=version("depthgate"),
@@ -50,7 +50,7 @@ def make_app(control: Control, tokens: Tokens, enrolments: EnrolmentService | No
     api = APIRouter(prefix="/api", dependencies=[Depends(BEARER)])
     _add_sensors(api, control)
     _add_people(api, control)
-    _add_enrolments(api, enrolments or EnrolmentService(control, control._watch), tokens)
+    _add_enrolments(api, enrolments, tokens)
     _add_events(api, control)
     app.include_router(api)
     pages = {f"/{file.name}": file for file in CONSOLE.iterdir() if file.suffix in MEDIA_TYPES}

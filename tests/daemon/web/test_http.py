@@ -212,7 +212,8 @@ def test_a_capture_ends_with_its_operator_and_the_status_tells_of_lost_people_an
         assert admin.get("/api/status").json()["people_unusable"] == 1
         rig.config.location.key_file.rename(rig.folder / "moved.key")
         wait_for(lambda: "master key" in str(admin.get("/api/status").json()["troubles"]))
-        assert door.daemon.metric("gallery_key_up") == 0 and "could not start again" in door.daemon.err
+        wait_for(lambda: door.daemon.metric("gallery_key_up") == 0)
+        assert "could not start again" in door.daemon.err
         (rig.folder / "moved.key").rename(rig.config.location.key_file)
         wait_for(lambda: door.daemon.metric("gallery_key_up") == 1)
         entry = admin.get("/api/openapi.json").json()["components"]["schemas"]["Entry"]["properties"]

@@ -7,6 +7,7 @@ import numpy as np
 
 from depthgate.arrays import Array, Arrays
 from depthgate.geometry.grid import OUTLINE, REFERENCE_LANDMARKS_MM
+from depthgate.geometry.resolution import explained
 from depthgate.geometry.rigid import fit_rigid
 from depthgate.papers.occlusion.agreement import mask_agreement
 from depthgate.papers.occlusion.removal import truly_covered, without
@@ -44,17 +45,24 @@ class Observation:
     """MEASURES, NaN where unknown. A nose that was not found is infinitely wrong."""
     error: str = ""
     """Why the scan could not be read."""
+    failure: str = ""
+    """Why there is no face, be it that or another reason."""
 
     @classmethod
     def unreadable(cls, error: str) -> "Observation":
-        return cls(None, np.full(len(MEASURES), np.nan), error)
+        return cls(None, np.full(len(MEASURES), np.nan), error, error)
 
     def to_arrays(self) -> Arrays:
-        return {"measures": self.measures, **({} if self.face is None else self.face.to_arrays())}
+        return {
+            "measures": self.measures,
+            "failure": np.array(self.failure),
+            **(self.face.to_arrays() if self.face else {}),
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Observation":
-        return cls(Face.from_arrays(arrays) if "pose" in arrays else None, arrays["measures"])
+        face = Face.from_arrays(arrays) if "pose" in arrays else None
+        return cls(face, arrays["measures"], failure=str(arrays["failure"]))
 
 
 def register_by_landmarks(registration: Registration, scan: Scan) -> Face | None:
@@ -102,4 +110,5 @@ def observe(method: Method, scan: Scan, given: Help, nose_px: tuple[float, float
             if given.masks:
                 face = without(face, true)
     share = truth.occluded if truth.occluded is not None else np.nan if face is None else face.occluded
-    return Observation(face, np.array([_nose_error_mm(face, scan, nose_px), *agreement, share]))
+    measures = np.array([_nose_error_mm(face, scan, nose_px), *agreement, share])
+    return Observation(face, measures, failure="" if face else explained("no face found", scan.frame))

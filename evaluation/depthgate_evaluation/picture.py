@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.spatial.transform import Rotation
@@ -20,6 +21,8 @@ from depthgate_evaluation.shading import shade
 FORMATS = ("png", "pdf", "svg")
 VIEW_RADIUS_MM = 150.0
 FACE_WIDTH_MM = 140.0
+HAND_MM, HEAD_MM = 100.0, 150.0
+"""How far the colour scale reaches before and behind the nose."""
 AXES_MM = {"tab:red": (60, 0, 0), "tab:green": (0, 60, 0), "tab:blue": (0, 0, -60)}
 COVERED, UNSEEN = np.array([0.95, 0.35, 0.1]), np.array([0.2, 0.3, 0.6])
 
@@ -46,8 +49,9 @@ def draw(frame: Frame, face: Face | None, title: str, path: Path) -> None:
     figure.suptitle(title if face else f"{title}: no face found", parse_math=False)
     panels = figure.subplots(1, 4 if face else 2)
     depth = frame.depth_mm()
-    near, far = np.nanpercentile(depth, [1, 99]) if np.isfinite(depth).any() else (0, 1)
-    figure.colorbar(panels[0].imshow(depth, cmap="viridis_r", vmin=near, vmax=far), shrink=0.8, label="mm")
+    near, far = depth_range(depth, face)
+    colours = colormaps["viridis_r"].with_extremes(over="0.75")
+    figure.colorbar(panels[0].imshow(depth, cmap=colours, vmin=near, vmax=far), shrink=0.8, label="mm", extend="max")
     panels[1].imshow(_grey(depth, depth / frame.camera.fx))
     if face is not None:
         _draw_pose(panels[1], frame, face)
@@ -57,6 +61,17 @@ def draw(frame: Frame, face: Face | None, title: str, path: Path) -> None:
         panel.set(title=name, xticks=[], yticks=[])
     with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         figure.savefig(file, format=kind)
+
+
+def depth_range(depth_mm: Array, face: Face | None) -> tuple[float, float]:
+    """For the colour scale: around the face or, without one, the nearest thing. A far wall must not set it."""
+    readings = depth_mm[np.isfinite(depth_mm)]
+    if not readings.size:
+        return 0.0, 1.0
+    nose = float(np.percentile(readings, 0.5)) + HAND_MM / 2 if face is None else float(face.nose_mm[2])
+    close = readings[(readings >= nose - HAND_MM) & (readings <= nose + HEAD_MM)]
+    near, far = np.percentile(close, [0.5, 99.5]).tolist() if close.size else (nose, nose)
+    return near, max(far, near + 1)
 
 
 def _grey(depth: Array, cell_mm: Array | float) -> Array:

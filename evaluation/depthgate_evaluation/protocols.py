@@ -2,7 +2,10 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from depthgate.arrays import Array
 from depthgate.errors import InputError
@@ -43,6 +46,18 @@ class Protocol:
         scan_counts = len(self.references) > len(enrolled)
         if not any(p.person in enrolled and (scan_counts or p not in enrolled[p.person]) for p in self.probes):
             raise InputError("no probe is of a person who has another scan in the gallery")
+
+    @property
+    def entries(self) -> list[Entry]:
+        """Every scan that it uses, once."""
+        return list(dict.fromkeys([*(entry for scans in self.references for entry in scans), *self.probes]))
+
+    def among(self, people: Container[str]) -> "Protocol":
+        """With only those people's scans."""
+        rows = [row for row, probe in enumerate(self.probes) if probe.person in people]
+        columns = [column for column, scans in enumerate(self.references) if scans[0].person in people]
+        pair_sets = {name: pairs[np.ix_(rows, columns)] for name, pairs in self.pair_sets.items()}
+        return Protocol(self.name, [self.references[i] for i in columns], [self.probes[i] for i in rows], pair_sets)
 
 
 def choose_protocol(dataset: Dataset, name: str = DEFAULT) -> Protocol:

@@ -6,7 +6,14 @@ import numpy as np
 
 from depthgate.arrays import Array
 
+FAR, FPIR = 0.001, 0.01
+"""The operating points that are reported."""
 _Z95 = 1.959964
+
+
+def least_trials(false_accepts: float) -> int:
+    """With fewer wrong scores than this, even one false accept would exceed the rate, so it cannot be measured."""
+    return round(1 / false_accepts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +38,12 @@ class Tradeoff:
         """The score that must be exceeded so that no more than that share of the wrong scores pass."""
         return float(self.wrong[-1 - min(int(false_accepts * len(self.wrong) + 1e-9), len(self.wrong) - 1)])
 
-    def accepted_at(self, false_accepts: float) -> float:
-        return float((self.right > self.bar(false_accepts)).mean())
+    def measures(self, false_accepts: float) -> bool:
+        return len(self.wrong) >= least_trials(false_accepts)
+
+    def accepted_at(self, false_accepts: float) -> float | None:
+        """None if there are too few wrong scores to tell."""
+        return float((self.right > self.bar(false_accepts)).mean()) if self.measures(false_accepts) else None
 
     def equal_error_rate(self) -> float:
         """As in FVC2000: the mean of the two rates at the better of the thresholds on either side of their crossing."""

@@ -3,19 +3,23 @@
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from depthgate.arrays import Arrays
+from depthgate.arrays import Array, Arrays
 from depthgate.errors import InputError
 from depthgate.methods.plugins import host_version
 from depthgate.progress import Progress
 from depthgate.stages import Face
 from depthgate_adapters.datasets import Entry
+from depthgate_evaluation.figures import as_markdown, tables_of
 from depthgate_evaluation.observation import Help, Observation, observe
+from depthgate_evaluation.probes import probe_rows
 from depthgate_evaluation.protocols import Protocol
+from depthgate_evaluation.rates import FAR
 from depthgate_evaluation.results import Results
 from depthgate_evaluation.store import Cache, digest
 from depthgate_evaluation.trials import References, score_probes, template_of
@@ -36,7 +40,7 @@ def _observe(method: MethodRef, given: Help, entries: Sequence[Entry]) -> list[O
 
 
 def _score(method: MethodRef, references: References, probes: Sequence[tuple[str, Face | None]]) -> Arrays:
-    return score_probes(method.load().matcher, references, probes)
+    return score_probes(method.load(), references, probes)
 
 
 def _stamps(files: Iterable[Path | None]) -> list[object]:
@@ -61,12 +65,31 @@ def _fingerprint(entry: Entry) -> list[object]:
     return [str(entry.path.absolute()), entry.nose_px, entry.occluded, stamps]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
     protocol: Protocol
     observations: dict[Entry, Observation]
     results: Results
     summary: dict[str, Any]
+    """The figures, and what they came from, as plain values."""
+
+    @property
+    def scores(self) -> Array:
+        """Probes x references, in the protocol's order: minus infinity for a failure, NaN for a scan with itself."""
+        return self.results.trials["scores"]
+
+    @cached_property
+    def probes(self) -> list[dict[str, Any]]:
+        """The rows of probes.csv."""
+        return list(probe_rows(self.protocol, self.observations, self.results))
+
+    @property
+    def not_enrolled(self) -> list[Entry]:
+        """The gallery scans that gave no face."""
+        return [entry for scans in self.protocol.references for entry in scans if self.observations[entry].face is None]
+
+    def __str__(self) -> str:
+        return as_markdown(tables_of(self.summary), self.summary["warnings"])
 
 
 class Evaluator:
@@ -74,7 +97,7 @@ class Evaluator:
         self.method, self.given, self.pool, self.cache, self.progress = method, given, pool, cache, progress
 
     def run(self, protocol: Protocol) -> Evaluation:
-        entries = dict.fromkeys([*(entry for scans in protocol.references for entry in scans), *protocol.probes])
+        entries = protocol.entries
         for wanted, label, kind in (
             (self.given.masks, "mask", "masks"),
             (self.given.landmarks, "landmarks", "landmarks"),
@@ -111,7 +134,7 @@ class Evaluator:
             "true_landmarks": self.given.landmarks,
             "true_masks": self.given.masks,
             **results.summary(),
-            "vr_by_pair_set": {name: pairs.accepted_at(0.001) for name, pairs in subsets.items() if pairs},
+            "vr_by_pair_set": {name: pairs.accepted_at(FAR) for name, pairs in subsets.items() if pairs},
             "failures_to_acquire": sum(seen[probe].face is None for probe in protocol.probes),
             "failures_to_enrol": sum(template is None for template in templates),
             "errors": [observation.error for observation in seen.values() if observation.error],

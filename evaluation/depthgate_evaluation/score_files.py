@@ -2,6 +2,7 @@
 
 import csv
 from contextlib import ExitStack
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -20,26 +21,21 @@ def _as_text(cell: str) -> str:
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def _person_ids(evaluation: Evaluation) -> dict[str, str]:
-    names = np.union1d(evaluation.results.people, evaluation.results.reference_people).tolist()
-    return {name: f"p{number}" for number, name in enumerate(names, 1)}
+def _cell(column: str, value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.4g}" if column in MEASURES else f"{value:.9g}"
+    return _as_text(value) if isinstance(value, str) else value
 
 
 def write_probes(evaluation: Evaluation, out: Path) -> None:
-    results, ids = evaluation.results, _person_ids(evaluation)
     with writing(out / "probes.csv") as file:
         rows = csv.writer(file, lineterminator="\n")
-        rows.writerow(["probe_id", "person_id", "file", "person", "condition", "rank", *MEASURES])
-        for row, probe in enumerate(evaluation.protocol.probes):
-            labels = map(_as_text, (str(probe.path), probe.person, probe.condition))
-            numbers = (
-                f"{value:.4g}" if np.isfinite(value) else "" for value in (results.places[row], *results.measures[row])
-            )
-            rows.writerow([f"s{row + 1}", ids[probe.person], *labels, *numbers])
+        rows.writerow(evaluation.probes[0])
+        rows.writerows(starmap(_cell, probe.items()) for probe in evaluation.probes)
 
 
 def write_scores(evaluation: Evaluation, out: Path) -> None:
-    results, ids = evaluation.results, _person_ids(evaluation)
+    results, ids = evaluation.results, evaluation.results.person_ids
     references = np.array([ids[name] for name in results.reference_people], object)
     with ExitStack() as stack:
         genuine, impostor, bob, cmc, true_pairs = (stack.enter_context(writing(out / name)) for name in NAMES)

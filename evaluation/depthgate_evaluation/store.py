@@ -14,7 +14,7 @@ import numpy as np
 from depthgate.arrays import Arrays
 from depthgate.errors import InputError
 
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 
 
 def private_folder(path: Path) -> Path:

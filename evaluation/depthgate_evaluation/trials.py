@@ -1,15 +1,14 @@
 """Scoring probes against references, each probe once as itself and once as a stranger."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from depthgate.arrays import Arrays
-from depthgate.decision import DEFAULT_STRANGER_RATE, decide
-from depthgate.stages import Face, Matcher
+from depthgate.arrays import Array, Arrays
+from depthgate.recogniser import Recogniser, Work
+from depthgate.stages import Face, Matcher, Method
 
 
 def template_of(matcher: Matcher, faces: Iterable[Face | None]) -> Arrays | None:
@@ -33,41 +32,87 @@ class References:
         return len(set(self.people)) == len(self.people)
 
 
+class _Search(NamedTuple):
+    scores: Array
+    """By reference; minus infinity where either side failed."""
+    accepted: int = -1
+    decision_score: float = -np.inf
+    outcome: str = ""
+    reason: str = ""
+
+
+class _Gallery:
+    """The references in a Recogniser, under their places as names, so that the library itself decides."""
+
+    def __init__(self, method: Method, references: References) -> None:
+        self._recogniser, self._references = Recogniser(method), references
+        self._absent: dict[str, Arrays] = {}
+        self._recogniser.update(self._templates(range(len(references.people))))
+
+    def _templates(self, places: Iterable[int]) -> dict[str, Arrays]:
+        return {f"{i:09d}": template for i in places if (template := self._references.templates[i]) is not None}
+
+    def leave_out(self, person: str) -> None:
+        """And take back whoever was left out before."""
+        absent = self._templates(i for i, name in enumerate(self._references.people) if name == person)
+        if absent.keys() != self._absent.keys():
+            self._recogniser.update(self._absent, absent)
+            self._absent = absent
+
+    def search(self, face: Face, evidence: Arrays) -> _Search:
+        work, scores = Work(None, face=face, described=evidence), _unscored(self._references)
+        self._recogniser.advance("matching", work)
+        assert work.result is not None
+        search = _Search(scores, int(work.result.person or -1), -np.inf, work.result.outcome.value, work.result.reason)
+        if work.scored is None:
+            return search
+        places, found = work.scored
+        values = np.where(np.isnan(found.values), -np.inf, found.values)
+        scores[np.array(places).astype(int)] = values
+        return search._replace(decision_score=float(found.surprise[values.argmax()]))
+
+
+def _unscored(references: References) -> Array:
+    return np.full(len(references.people), -np.inf, np.float32)
+
+
+def _scores_alone(matcher: Matcher, references: References, faces: Iterable[Face | None]) -> Iterator[_Search]:
+    enrolled = {i: template for i, template in enumerate(references.templates) if template is not None}
+    index = matcher.index(list(enrolled.values())) if enrolled else None
+    for face in faces:
+        scores = _unscored(references)
+        if face is not None and enrolled:
+            values = matcher.score(matcher.describe(face), index).values
+            scores[list(enrolled)] = np.where(np.isnan(values), -np.inf, values)
+        yield _Search(scores, reason="nothing is decided with several references a person")
+
+
 def score_probes(
-    matcher: Matcher, references: References, probes: Sequence[tuple[str, Face | None]], deciding: bool = True
+    method: Method, references: References, probes: Sequence[tuple[str, Face | None]], deciding: bool = True
 ) -> Arrays:
     """For each (person, face), best given in order of person:
 
     scores: against every reference, minus infinity where either failed.
-    accepted: the place of the reference that the default decision rule accepts, or -1.
-    stranger_score, stranger_accepted: the best score, and the rule's choice, with the probe's person not enrolled.
+    outcome, reason, accepted: the Recogniser's result, with the place of the reference that it names, or -1.
+    decision_score: the best candidate's score as the decision rule sees it.
+    stranger_score, stranger_accepted, stranger_decision_score: the same for the best, with the person not enrolled.
 
-    The gallery is searched again for those, since a matcher may learn from who else is in it. With several
+    The gallery is searched again for those, since a method may learn from who else is in it. With several
     references a person there is no gallery to decide on, and only the scores are filled in; so too without `deciding`.
     """
-    enrolled = {i: template for i, template in enumerate(references.templates) if template is not None}
-
-    @lru_cache(maxsize=2)
-    def gallery(absent: str | None) -> tuple[list[int], Any]:
-        places = [i for i in enrolled if references.people[i] != absent]
-        return places, matcher.index([enrolled[i] for i in places]) if places else None
-
-    scores = np.full((len(probes), len(references.people)), -np.inf, np.float32)
-    stranger_score, chosen = np.full(len(probes), -np.inf, np.float32), np.full((2, len(probes)), -1)
-    deciding &= references.one_each
-    for row, (person, face) in enumerate(probes):
-        if face is None:
-            continue
-        evidence = matcher.describe(face)
-        for turn, absent in enumerate((None, person) if deciding else (None,)):
-            places, index = gallery(absent)
-            if not places:
-                continue
-            found = matcher.score(evidence, index)
-            if absent is None:
-                scores[row, places] = np.where(np.isnan(found.values), -np.inf, found.values)
-            else:
-                stranger_score[row] = found.values.max()
-            if deciding and (place := decide(found, list(map(str, places)), DEFAULT_STRANGER_RATE).person) is not None:
-                chosen[turn, row] = int(place)
-    return {"scores": scores, "stranger_score": stranger_score, "accepted": chosen[0], "stranger_accepted": chosen[1]}
+    own, strange = ([_Search(_unscored(references))] * len(probes) for _ in range(2))
+    if deciding and references.one_each:
+        everyone, others = _Gallery(method, references), _Gallery(method, references)
+        for row, (person, face) in enumerate(probes):
+            if face is not None:
+                evidence = method.matcher.describe(face)
+                others.leave_out(person)
+                own[row], strange[row] = everyone.search(face, evidence), others.search(face, evidence)
+    else:
+        own = list(_scores_alone(method.matcher, references, (face for _, face in probes)))
+    return {
+        **{name: np.array(column) for name, column in zip(_Search._fields, zip(*own, strict=True), strict=True)},
+        "stranger_score": np.array([search.scores.max() for search in strange]),
+        "stranger_accepted": np.array([search.accepted for search in strange]),
+        "stranger_decision_score": np.array([search.decision_score for search in strange]),
+    }

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,8 @@ class MethodRef:
     name: str
     model: Path | None
     version: str
+    held: Method | None = field(default=None, repr=False, compare=False)
+    """One that exists in this process only."""
 
     @classmethod
     def of(cls, name: str, model: Path | None = None) -> "MethodRef":
@@ -37,6 +39,8 @@ class MethodRef:
 
     def load(self) -> Method:
         """Once for each thread."""
+        if self.held is not None:
+            return self.held
         if repr(self) not in vars(_loaded) and self.of(self.name, self.model) != self:
             raise ModelError(f"a worker has another version of method {self.name} or of its model")
         return vars(_loaded)[repr(self)]

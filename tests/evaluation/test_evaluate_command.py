@@ -50,14 +50,15 @@ def scans(tmp_path_factory):
 @pytest.fixture(scope="module")
 def first(scans):
     out = scans.parent / "first"
-    return evaluate(scans, *METHOD, "--out", out), out
+    return evaluate(scans, *METHOD, "--out", out, "--pictures", 1), out
 
 
 def test_the_figures(first):
     summary, _ = first
     assert (summary["probes"], summary["people"], summary["errors"]) == (24, 6, [])
     assert summary["rank1_interval"][0] < summary["rank1"] <= summary["rank1_interval"][1]
-    assert summary["rank1"] >= summary["dir_at_1pct_fpir"] > 0.3
+    assert summary["rank1"] > 0.3
+    assert summary["dir_at_1pct_fpir"] is summary["vr_at_0.1pct_far"] is None
     assert min(summary["nose_detection"], summary["masks"]["recall"]) > 0.4
     assert summary["decisions"]["strangers_accepted"] == 0
     for grouping in ("by_condition", "by_occluded"):
@@ -80,6 +81,45 @@ def test_the_bob_file_has_claimed_id_real_id_probe_and_score(first):
     assert len({probe for _, _, probe, _ in rows}) == 24
 
 
+def test_every_miss_is_listed_with_who_won_and_by_how_much(first):
+    summary, out = first
+    rows, page = list(csv.DictReader((out / "probes.csv").open())), (out / "report.html").read_text()
+    misses = [row for row in rows if row["rank"] != "1"]
+    assert len(misses) == summary["misses"] == round(24 * (1 - summary["rank1"])) > 1
+    assert all(row["outcome"] and row["reason"] and bool(row["miss"]) == (row in misses) for row in rows)
+    listed = page.partition('id="misses"')[2].partition("</table>")[0]
+    assert f"Misses at rank 1: {len(misses)}" in page and f"Pictures of 1 of the {len(misses)} failures" in page
+    assert all(row["file"] in listed for row in misses)
+    for row in (row for row in misses if row["miss"] == "outscored"):
+        assert row["winner"] == row["rival"] != row["person"] and row["winner"] in listed
+        assert float(row["margin"]) == pytest.approx(float(row["own_score"]) - float(row["rival_score"]), abs=1e-5)
+
+
+def test_several_methods_give_one_report_and_the_earlier_result_is_kept(scans, first, tmp_path):
+    out = shutil.copytree(first[1], tmp_path / "out")
+    arguments = [scans, *METHOD, "--method", "default", *METHOD, "--out", out, "--pictures", 0]
+    *evaluations, comparison = depthgate("evaluate", *arguments)
+    assert comparison["methods"] == [f"{METHOD[1]} (1)", "default", f"{METHOD[1]} (2)"]
+    assert [each["scans_from_cache"] for each in evaluations] == [30, 0, 30]
+    same = [test for test in comparison["tests"] if "default" not in (test["first"], test["second"])]
+    assert same and all((test["difference"], test["p_value"]) == (0, 1) for test in same)
+    page = (out / "report.html").read_text()
+    links = re.findall(r'href="(methods/.*?)"', page)
+    assert "Paired tests" in page and len(links) == 3 and all((out / link).is_file() for link in links)
+    depthgate("evaluate", *arguments)
+    (earlier,) = out.glob("earlier/*/")
+    assert json.loads((earlier / "summary.json").read_text()) == first[0]
+    assert (earlier / "scores/genuine.txt").is_file() and not (out / "probes.csv").exists()
+
+
+def test_a_simulated_bosphorus_folder_says_so_and_has_its_masks(tmp_path):
+    list(write_dataset(load_heads(), Plan(2, 1, sensors=("tof",), occluded_share=1, seed=32), tmp_path / "made", "bnt"))
+    folder = (tmp_path / "made/BosphorusDB").rename(tmp_path / "moved")
+    summary = evaluate(folder, "--protocol", "occlusion", "--true-masks", "--out", tmp_path / "out", "--pictures", 0)
+    assert summary["data"]["simulated"] and summary["masks"]["recall"] > 0.5
+    assert "Not comparable: these scans are simulated" in (tmp_path / "out/report.html").read_text()
+
+
 def test_only_the_user_can_read_the_output(first):
     written = [path for path in (first[1], *first[1].rglob("*")) if path.name != ".gitignore"]
     assert {"report.html", "cache", "failure-0.png"} <= {path.name for path in written}
@@ -92,12 +132,24 @@ def test_a_killed_run_resumes_to_the_same_scores(scans, first, tmp_path):
             time.sleep(0.01)
         run.kill()
     next(tmp_path.glob("cache/*.npz")).write_bytes(b"PK cut short")
-    assert evaluate(scans, *METHOD, "--out", tmp_path)["scans_from_cache"] >= 2
+    assert evaluate(scans, *METHOD, "--out", tmp_path, "--pictures", 0)["scans_from_cache"] >= 2
     assert (tmp_path / "scores/impostor.txt").read_text() == (first[1] / "scores/impostor.txt").read_text()
 
 
 def test_a_local_dask_cluster_gives_the_same_scores(scans, first, tmp_path):
-    arguments = ["evaluate", scans, *METHOD, "--out", tmp_path, "--dask", "local", "--jobs", "2", "--json"]
+    arguments = [
+        "evaluate",
+        scans,
+        *METHOD,
+        "--out",
+        tmp_path,
+        "--dask",
+        "local",
+        "--jobs",
+        "2",
+        "--json",
+        "--pictures=0",
+    ]
     summary = json.loads(subprocess.run([*COMMAND, *arguments], check=True, stdout=subprocess.PIPE).stdout)
     assert summary == first[0]
     assert (tmp_path / "scores/bob-4-column.txt").read_text() == (first[1] / "scores/bob-4-column.txt").read_text()
@@ -105,7 +157,7 @@ def test_a_local_dask_cluster_gives_the_same_scores(scans, first, tmp_path):
 
 def test_another_matcher_reuses_the_registrations_but_not_the_scores(scans, first, tmp_path):
     shutil.copytree(first[1] / "cache", tmp_path / "cache")
-    summary = evaluate(scans, "--method", "thesis:regions=1,matcher=depth", "--out", tmp_path)
+    summary = evaluate(scans, "--method", "thesis:regions=1,matcher=depth", "--out", tmp_path, "--pictures", 0)
     assert summary["scans_from_cache"] == 30
     assert column(tmp_path / "scores/genuine.txt").tolist() != column(first[1] / "scores/genuine.txt").tolist()
 
@@ -122,7 +174,7 @@ def test_the_manuals_matcher_works_and_is_scored_afresh_after_an_edit(scans, tmp
         (tmp_path / "my_package.py").write_text(code)
         sys.modules.pop("my_package", None)
         importlib.invalidate_caches()
-        return evaluate(scans, "--method", "default:matcher=mine", "--out", tmp_path / "out")
+        return evaluate(scans, "--method", "default:matcher=mine", "--out", tmp_path / "out", "--pictures", 0)
 
     assert with_source(source)["rank1"] > 0.5
     backwards = with_source(source.replace("-np.nanmedian", "np.nanmedian"))
@@ -137,6 +189,8 @@ def test_the_manuals_matcher_works_and_is_scored_afresh_after_an_edit(scans, tmp
         (["sim-0001/00.png"], "it is one scan"),
         ([".", "--protocol", "occlusion"], "bosphorus file names and no manifest"),
         ([".", "--out", "manifest.csv"], "need a folder"),
+        ([".", "--split", "6/5"], "a split is K/N"),
+        ([".", "--split", "1/7"], "needs at least 7 people"),
     ],
 )
 def test_a_usual_mistake_is_named(scans, monkeypatch, arguments, cause):

@@ -1,7 +1,7 @@
 """Analogues of the papers' tables on simulated laser scans. Most figures are rank-1, in percent."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -75,11 +75,3 @@ def make_tables(
         made[name] = Table(f"{label}. {title}", headings, rows)
         progress("tables", len(made), len(names))
     return made
-
-
-def as_markdown(tables: Iterable[Table]) -> str:
-    blocks = []
-    for title, headings, rows in tables:
-        lines = [f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *rows)]
-        blocks.append("\n".join([f"### {title}", "", *lines, ""]))
-    return "\n".join(blocks)

@@ -4,10 +4,11 @@ import numpy as np
 
 from depthgate.models import Model, read_model
 from depthgate.papers.matching.covariances import COMPOSITES
-from depthgate.papers.rcm import build_matcher
+from depthgate.papers.rcm import assemble
 from depthgate.papers.registration.average_face import AverageFace
 from depthgate.papers.training.supervectors import fit_rcm
 from depthgate_evaluation.figures import Table
+from depthgate_evaluation.rates import FAR
 from depthgate_evaluation.results import Results
 from depthgate_evaluation.tables.experiment import Experiment, face_of, percent
 from depthgate_evaluation.trials import References, score_probes, template_of
@@ -24,17 +25,18 @@ def _trained(experiment: Experiment, registration: str, features: str) -> Model:
 
 
 def _figures(experiment: Experiment, model: Model) -> list[str]:
-    matcher, key, rates = build_matcher(model), f"rcm {model.part('variant')['registration']}", []
+    method = assemble(model)
+    matcher, key, rates = method.matcher, f"rcm {model.part('variant')['registration']}", []
     gallery, clear, occluded = (
         [(str(r["person"]), face_of({"surface": r[key]}) if key in r else None) for r in experiment.subset(*subsets)]
         for subsets in (("gallery",), ("neutral", "expression"), ("occluded",))
     )
     references = References([name for name, _ in gallery], [template_of(matcher, [face]) for _, face in gallery])
     for probes in (clear, occluded):
-        people, trials = np.array([name for name, _ in probes]), score_probes(matcher, references, probes, False)
+        people, trials = np.array([name for name, _ in probes]), score_probes(method, references, probes, False)
         results = Results(people, people, np.empty(0), np.array(references.people), trials)
-        pairs = results.verification()
-        rates.append(percent(0.0 if pairs is None else pairs.accepted_at(0.001)))
+        verified = None if results.all_pairs is None else results.all_pairs.accepted_at(FAR)
+        rates.append("too few pairs" if verified is None else percent(verified))
     return [*rates, percent(np.mean(results.places == 1))]
 
 

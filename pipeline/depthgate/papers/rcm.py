@@ -41,8 +41,11 @@ def build_matcher(model: Model) -> SvmMatcher:
 
 
 def load(model: Path | None = None, **options: str) -> Method:
+    return assemble(read_model("rcm", model), **options)
+
+
+def assemble(stored: Model, **options: str) -> Method:
     """A model is trained for one variant, and brings its options with it."""
-    stored = read_model("rcm", model)
     trained = {key: str(stored.part("variant")[key]) for key in CHOICES}
     name, chosen = choose("rcm", CHOICES, trained | options)
     if chosen != trained:

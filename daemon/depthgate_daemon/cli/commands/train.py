@@ -15,7 +15,8 @@ from depthgate_daemon.cli.options import Json, MethodName, check_new_file
 if TYPE_CHECKING:
     from depthgate.progress import Progress
     from depthgate.scan import Scan
-    from depthgate_adapters.datasets import Entry
+    from depthgate_adapters.datasets import Dataset, Entry
+    from depthgate_evaluation.splits import Split
 
 
 def register(app: typer.Typer) -> None:
@@ -27,6 +28,11 @@ def train(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")] = Path("model.npz"),
     method: MethodName = None,
     simulate: Annotated[bool, typer.Option("--simulate", help="Use the simulator as well as the dataset.")] = False,
+    split: Annotated[
+        str | None, typer.Option(metavar="K/N", help="Leave out fold K of N of the people, for `evaluate --split`.")
+    ] = None,
+    split_seed: Annotated[int, typer.Option(min=0, help="Another seed deals other folds.")] = 0,
+    pattern: Annotated[str | None, typer.Option("--pattern", help="How the files' names give the person.")] = None,
     head_model: Annotated[
         Path | None, typer.Option(metavar="PATH", help="ICT-FaceKit, packed or checked out. [default: packaged heads]")
     ] = None,
@@ -44,11 +50,14 @@ def train(
     \b
     depthgate train site-scans/ --out site.npz
     depthgate train --head-model ICT-FaceKit/ --out full.npz
-    depthgate train --method thesis BosphorusDB/ --out thesis.npz
+    depthgate train --method thesis BosphorusDB/ --split 1/5 --out thesis.npz
     """
     import joblib
 
-    from depthgate.methods import load_method, method_provider, split_name
+    from depthgate.methods import BUILT_IN, load_method, method_provider, split_name
+    from depthgate_adapters.datasets import open_dataset
+    from depthgate_evaluation.provenance import record_training
+    from depthgate_evaluation.splits import Split
 
     name, options = split_name(method or "default")
     provider, simulate = method_provider(name), simulate or dataset is None
@@ -60,7 +69,11 @@ def train(
         raise ModelError(f"method {name} cannot be trained")
     if (only and name != "default") or ((only or head_model) and not simulate):
         raise InputError("--only is for the default method, and both it and --head-model need --simulate")
-    entries = None if dataset is None else _training_entries(dataset)
+    if dataset is None and (split or pattern):
+        raise InputError("--split and --pattern need a dataset")
+    fold = None if split is None else Split.parse(split, split_seed)
+    labelled = None if dataset is None else open_dataset(dataset, pattern)
+    entries = None if labelled is None else _training_entries(labelled, fold)
     if entries is not None:
         os.umask(0o077)  # a model fitted to real people may give their faces away
     with output.progress() as progress, joblib.parallel_config(n_jobs=jobs or -1):
@@ -73,6 +86,8 @@ def train(
         else:
             simulated = _simulated(head_model, effort, seed, progress) if simulate else ()
             provider.train(chain(scans or (), simulated), out, progress, **options)
+    if name in BUILT_IN:
+        record_training(out, name, labelled, entries or [])
     trained = load_method(method or "default", out)
     if as_json:
         output.emit({"type": "model", "path": str(out), "method": trained.name, "version": trained.version})
@@ -89,14 +104,15 @@ def _train_heads(head_model: Path | None, out: Path, effort: float, seed: int) -
     output.note(f"Wrote {out}.")
 
 
-def _training_entries(path: Path) -> list["Entry"]:
-    from depthgate_adapters.datasets import open_dataset
-
-    dataset = open_dataset(path)
+def _training_entries(dataset: "Dataset", split: "Split | None") -> list["Entry"]:
     output.note(dataset.summary())
+    if split is not None:
+        held_out = split.test_people(dataset.entries)
+        output.note(f"The split {split} leaves out {len(held_out):,} people for testing.")
+        return [entry for entry in dataset.entries if entry.person not in held_out]
     if marked := [entry for entry in dataset.entries if entry.role == "train"]:
         return marked
-    output.note("No scan has the role `train`, so all are used. Do not measure this model on the same people.")
+    output.note("No scan has the role `train`, so all are used. To keep people back for a test, give --split.")
     return dataset.entries
 
 

@@ -2,6 +2,8 @@
 
 Both sides go from a path to the file's numbers. The last column is the whole of `read_frame`, which for a mesh, grid
 or cloud also finds which way it faces and renders it. The scan is one simulated 640 x 480 laser frame.
+
+`measure` is the part of `benchmarks/speed` that times scans of the databases' sizes, from a path to a result.
 """
 
 import gzip
@@ -9,6 +11,8 @@ import os
 import struct
 import tempfile
 import time
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
@@ -17,14 +21,22 @@ import numpy as np
 import open3d as o3d
 from PIL import Image
 
+from depthgate import Camera, Recogniser
 from depthgate.geometry.views import mesh_of_grid
-from depthgate.simulation.dataset import Plan, simulate
+from depthgate.simulation.dataset import Plan, Shot, simulate, take
 from depthgate.simulation.heads import load_heads
+from depthgate.simulation.people import draw_person
+from depthgate.simulation.sensors import SENSORS
 from depthgate_adapters.formats import parse_scan, read_frame
 from depthgate_adapters.formats.camera_file import camera_text
 from depthgate_adapters.formats.inspeck import format_bnt
 from depthgate_adapters.formats.minolta import format_abs
+from depthgate_adapters.formats.ply import format_ply
 from depthgate_adapters.formats.vrml import format_vrml
+from speed.line import Line
+from yardstick import times_ms
+
+POINTS = 300_000
 
 
 def numpy_bnt(path):
@@ -88,6 +100,54 @@ def least_ms(readers, path):
             read(path)
             times[-1].append(1000 * (time.process_time() - began))
     return np.min(times, axis=0)
+
+
+def scanner_files(person, shot, rng):
+    """One person's scan in each form: what it is, its target in Y, its name and its bytes. Y is up in all."""
+
+    def grid_of(shape, pixel_mm, distance_mm, origin_at_head):
+        focal = distance_mm / pixel_mm
+        camera = Camera(focal, focal, shape[1] / 2, shape[0] / 2)
+        sensor = replace(SENSORS["laser"], camera=camera, shape=shape, distance_mm=(distance_mm, distance_mm))
+        points = take(person, replace(shot, sensor=sensor, whole_frame=True), rng).frame.points_mm()
+        points[~(points[..., 2] < distance_mm + 400)] = np.nan
+        points[..., :2] += rng.normal(0, 0.1 * pixel_mm, (*shape, 2))  # a scanner is no exact pinhole camera
+        return points * (1, -1, -1) + (0, 0, distance_mm * origin_at_head)
+
+    yield ".bnt of 225 x 185", 1, "a.bnt", format_bnt(grid_of((225, 185), 0.9, 1500, True), "a.png")
+    frgc = grid_of((480, 640), 0.65, 1500, False).reshape(-1, 3)
+    lines = ["480 rows", "640 columns", "pixels (flag X Y Z):", " ".join(np.where(np.isnan(frgc[:, 0]), "0", "1"))]
+    lines += [" ".join(map("{:f}".format, plane)) for plane in np.nan_to_num(frgc, nan=-999999).T.tolist()]
+    yield ".abs.gz of 640 x 480", 4, "a.abs.gz", gzip.compress("\n".join(lines).encode(), 6)
+    grid = grid_of((900, 720), 0.36, 1000, True)
+    used, corners = np.unique(mesh_of_grid(grid, 4.0), return_inverse=True)
+    triangles = corners.reshape(-1, 3)
+    points, triangles = grid.reshape(-1, 3)[used[:POINTS]], triangles[(triangles < POINTS).all(axis=1)]
+    yield "binary PLY mesh of 300,000 points", 5, "mesh.ply", format_ply(points, triangles)
+    yield "binary PLY cloud of 300,000 points, shuffled", 5, "a.ply", format_ply(rng.permutation(points), triangles[:0])
+    room = take(person, replace(shot, sensor=SENSORS["structured-light"], whole_frame=True), rng).frame.points_mm()
+    room = room[np.isfinite(room[..., 2])] / 1000
+    yield "binary PLY cloud of a 640 x 480 camera's room", 5, "room.ply", format_ply(room, triangles[:0])
+    text = "v %.4f %.4f %.4f\n" * len(points) % tuple(points.ravel().tolist())
+    text += "f %d %d %d\n" * len(triangles) % tuple((triangles + 1).ravel().tolist())
+    yield "OBJ mesh of 300,000 points", 5, "mesh.obj", text.encode()
+
+
+def measure(unit_ms, people=3, seed=18):
+    """The median over people, of whom every third has a hand up, of each one's median time."""
+    heads, recogniser, rng, spent = load_heads(), Recogniser(), np.random.default_rng(seed), {}
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(people):
+            person, shot = draw_person(heads, seed, number), Shot(SENSORS["laser"])
+            recogniser.enroll(str(number), [take(person, shot, rng).frame])
+            shot = replace(shot, angles_deg=tuple(rng.normal(0, 5, 3)), occluders=("hand",) * (number % 3 == 2))
+            for what, target, name, data in scanner_files(person, shot, rng):
+                (path := Path(folder, name)).write_bytes(data)
+                job = partial(lambda path: recogniser.identify(read_frame(path)), path)
+                assert job().candidates[0].person == str(number), what
+                spent.setdefault((what, target), []).append(np.median(times_ms([job] * 7)))
+    for (what, target), times in spent.items():
+        yield Line(f"path to result, {what}", float(np.median(times)) / unit_ms, "Y", at_most=target)
 
 
 def main():

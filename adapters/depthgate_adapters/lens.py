@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -41,3 +42,25 @@ class Lens:
         return Frame(
             np.where(np.abs(blended - nearest) < SMOOTH_SHARE * nearest, blended, nearest), self.camera, unit_mm
         )
+
+
+@dataclass(frozen=True)
+class Calibration:
+    camera: Camera
+    shape: tuple[int, int]
+    model: str = ""
+    """Of the distortion, by ROS's or RealSense's name."""
+    coefficients: tuple[float, ...] = ()
+
+
+@lru_cache(maxsize=4)
+def lens_for(calibration: Calibration, shape: tuple[int, int]) -> Lens:
+    if all(calibration.shape) and calibration.shape != shape:
+        sizes = (f"{columns} x {rows}" for rows, columns in (calibration.shape, shape))
+        raise InputError("its camera_info describes {} images, and they are {}".format(*sizes))
+    model = calibration.model.lower().removeprefix("distortion.").replace("_", " ")
+    fisheye = model in ("equidistant", "kannala brandt4")
+    radial = model in ("plumb bob", "rational polynomial") or model.endswith("brown conrady")
+    if any(calibration.coefficients) and not (fisheye or radial):
+        raise InputError(f"its lens distortion model, {calibration.model!a}, is not one that depthgate can undo")
+    return Lens.of(calibration.camera, shape, calibration.coefficients, fisheye)

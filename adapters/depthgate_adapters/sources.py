@@ -66,7 +66,8 @@ def _captures(path: Path, topic: str | None, rotate: int) -> Iterator[Capture]:
                     yield from (capture.rotated(rotate) for capture in read_recording(file, topic))
                 else:
                     scan = read_scan(file)
-                    yield Capture(str(file), scan.frame).rotated(0 if scan.surface else rotate)
+                    unit_mm = scan.unit_mm if scan.surface else None
+                    yield Capture(str(file), scan.frame, file_unit_mm=unit_mm).rotated(0 if unit_mm else rotate)
             except InputError as error:
                 yield Capture(str(file), None, str(error))
         if file is None:

@@ -5,6 +5,8 @@ import io
 import struct
 
 import numpy as np
+import OpenEXR
+import trimesh
 from PIL import Image
 
 
@@ -105,6 +107,13 @@ def picture(pixels, form="PNG"):
     return stream.getvalue()
 
 
+def exr(**channels):
+    OpenEXR.File({"type": OpenEXR.scanlineimage, "compression": OpenEXR.ZIP_COMPRESSION}, channels).write(
+        stream := io.BytesIO()
+    )
+    return stream.getvalue()
+
+
 def mesh_files(points, triangles):
     return {
         "mesh.wrl": wrl(points, triangles),
@@ -114,6 +123,7 @@ def mesh_files(points, triangles):
         "mesh.obj": obj(points, triangles),
         "mesh.stl": stl(points, triangles),
         "text.stl": stl_text(points, triangles),
+        "mesh.glb": trimesh.Trimesh(points, triangles, process=False).export(file_type="glb"),
     }
 
 
@@ -138,4 +148,5 @@ def samples():
     """A small file of every format, by name."""
     depth = (800 + np.arange(600).reshape(20, 30) * 7919 % 101).astype(np.uint16)
     images = {"depth.png": picture(depth), "depth.tiff": picture(depth, "TIFF"), "depth.npy": npy(depth)}
+    images["depth.exr"] = exr(Z=depth / np.float32(1000))
     return mesh_files(*small_mesh()) | cloud_files(small_mesh()[0]) | grid_files(bump()) | images

@@ -15,6 +15,12 @@ import pyrealsense2 as rs
 from depthgate_adapters.cameras import realsense
 
 ROWS, COLUMNS = 48, 64
+SETTINGS = {
+    "visual_preset": (0, 6, 1, 0),
+    "depth_units": (1e-6, 0.01, 1e-6, 0.001),
+    "emitter_enabled": (0, 2, 1, 0),
+    "laser_power": (0, 360, 30, 150),
+}
 
 
 def intrinsics(coefficients=(0,) * 5):
@@ -29,15 +35,26 @@ def counting(number):
 
 
 @contextmanager
-def attached(context, images=counting, serial="0123", frame_unit_m=0.0001, coefficients=(0,) * 5):
-    """While the sensor is open, it sends `images(0)`, `images(1)` and so on, until one is None."""
+def attached(context, images=counting, serial="0123", frame_unit_m=0.0001, lens=None, model=None, modes=()):
+    """While the sensor is open, it sends `images(0)`, `images(1)` and so on, until one is None.
+
+    A `model` has a D400's settings. `modes` are (width, height, fps), listed before its default one.
+    """
+    lens = lens or intrinsics()
     device, stream, done = rs.software_device(), rs.video_stream(), threading.Event()
     device.register_info(rs.camera_info.serial_number, serial)
     sensor = device.add_sensor("Depth")
-    stream.type, stream.fmt, stream.bpp, stream.fps = rs.stream.depth, rs.format.z16, 2, 30
-    stream.width, stream.height, stream.intrinsics = COLUMNS, ROWS, intrinsics(coefficients)
-    profile = sensor.add_video_stream(stream, True).as_video_stream_profile()
-    sensor.add_read_only_option(rs.option.depth_units, 0.00025)
+    stream.type, stream.fmt, stream.bpp, stream.intrinsics = rs.stream.depth, rs.format.z16, 2, lens
+    for stream.uid, (stream.width, stream.height, stream.fps) in enumerate([*modes, (lens.width, lens.height, 30)]):
+        profile = sensor.add_video_stream(stream, stream.uid == len(modes)).as_video_stream_profile()
+    if model is None:
+        sensor.add_read_only_option(rs.option.depth_units, 0.00025)
+    else:
+        device.register_info(rs.camera_info.name, f"Intel RealSense {model}")
+        for name, (least, most, step, usual) in SETTINGS.items():
+            allowed = rs.option_range()
+            allowed.min, allowed.max, allowed.step, allowed.default = least, most, step, usual
+            sensor.add_option(getattr(rs.option, name), allowed, True)
     arrivals = []  # the context lists a software device only while its arrival is kept
     context.set_devices_changed_callback(lambda change: arrivals.append(change.get_new_devices()))
     device.add_to(context)
@@ -48,7 +65,7 @@ def attached(context, images=counting, serial="0123", frame_unit_m=0.0001, coeff
         while not done.wait(0.005):
             if sensor.get_active_streams() and (pixels := images(number)) is not None:
                 frame = rs.software_video_frame()
-                frame.pixels, frame.bpp, frame.stride, frame.profile = pixels, 2, 2 * COLUMNS, profile
+                frame.pixels, frame.bpp, frame.stride, frame.profile = pixels, 2, 2 * lens.width, profile
                 frame.timestamp, frame.domain = 1000.0 + 40 * number, rs.timestamp_domain.hardware_clock
                 frame.frame_number, frame.depth_units = number, frame_unit_m
                 sensor.on_video_frame(frame)

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from depthgate import Recogniser
+from depthgate import Camera, Frame, Recogniser
 from depthgate.errors import InputError
 from depthgate.simulation.dataset import Plan, Shot, simulate, take
 from depthgate.simulation.heads import load_heads
@@ -18,6 +18,7 @@ from depthgate.simulation.people import draw_person
 from depthgate.simulation.sensors import SENSORS
 from depthgate.stages import Zone
 from depthgate_adapters.datasets import open_dataset
+from depthgate_adapters.formats import read_frame
 from depthgate_adapters.sources import replay
 from depthgate_daemon.cli.diagnostics import Sample, check_sensor
 from depthgate_daemon.cli.main import build_app
@@ -66,7 +67,7 @@ def test_simulate_gives_the_same_files_on_two_processes_and_overwrites_nothing(p
     command = [sys.executable, "-m", "depthgate_daemon", "simulate", tmp_path, *map(str, SMALL), "--jobs", "2"]
     subprocess.run(command, check=True)
     files = [path.relative_to(people) for path in people.rglob("*.*")]
-    assert len(files) == 14 and all((people / f).read_bytes() == (tmp_path / f).read_bytes() for f in files)
+    assert len(files) == 15 and all((people / f).read_bytes() == (tmp_path / f).read_bytes() for f in files)
     with pytest.raises(InputError, match="not empty"):
         run("simulate", tmp_path, *SMALL)
 
@@ -134,6 +135,28 @@ def test_doctor_measures_the_noise_and_not_the_hand(distance_mm):
     scan = take(draw_person(load_heads(), 0, 0), shot, np.random.default_rng(0))
     *_, noise = check_sensor(Sample([scan.frame]), Zone())
     assert noise.value == pytest.approx(3.6 * (distance_mm / 1000) ** 2, abs=0.7)
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_doctor_names_the_rotation_that_sets_real_people_upright(test_data, degrees):
+    for folder in ("real-faces/person2", "real-faces-covered/person5", "other-cameras/standing", "mannequin"):
+        sample = Sample.take(replay(test_data / folder, rotate=(360 - degrees) % 360), live=False)
+        sample.frames = sample.frames[-45::4]
+        named = [finding.value for finding in check_sensor(sample, Zone()) if finding.check == "rotate"]
+        assert named == ([degrees] if degrees else []), folder
+
+
+def test_doctor_adds_to_the_rotation_that_is_set(people):
+    (finding,) = (f for f in run("doctor", "--replay", people, "--rotate", 90) if f["check"] == "rotate")
+    assert "rotate = 0" in finding["advice"]
+
+
+def test_doctor_knows_the_cameras_nearest_distance_and_coarse_pixels(test_data):
+    frame = read_frame(test_data / "real-faces/person1/26.png")
+    advice = {f.check: f.advice for f in check_sensor(Sample([frame], nearest_mm=900), Zone())}
+    assert "nothing nearer than 900 mm" in advice["distance"]
+    coarse = Frame(frame.depth[::3, ::3], Camera(*frame.camera.as_array() / 3))
+    assert "too coarse" in {f.check: f.advice for f in check_sensor(Sample([coarse]), Zone())}["face"]
 
 
 def test_doctor_on_a_real_room(test_data):

@@ -8,11 +8,12 @@ from numpy.testing import assert_allclose
 
 from depthgate.errors import InputError
 from depthgate.frame import Camera
-from depthgate_adapters.cameras import realsense
+from depthgate_adapters.cameras import realsense, usb
+from depthgate_adapters.cameras.settings import Settings
 from depthgate_adapters.sources import CameraError, open_camera
 
 rs = pytest.importorskip("pyrealsense2", exc_type=ImportError)
-from adapters.software_realsense import COLUMNS, ROWS, attached, counting, intrinsics  # noqa: E402
+from adapters.software_realsense import COLUMNS, ROWS, SETTINGS, attached, counting, intrinsics  # noqa: E402
 
 PATIENT = {"timeout_s": 60}
 
@@ -30,8 +31,8 @@ def context(monkeypatch):
     return shared
 
 
-def take(count, options=PATIENT):
-    with closing(open_camera("realsense", options)) as captures:
+def take(count, options=PATIENT, rotate=0):
+    with closing(open_camera("realsense", options, rotate)) as captures:
         return list(islice(captures, count))
 
 
@@ -56,7 +57,7 @@ def test_distortion_is_undone_as_the_sdk_describes_it(context):
     pixels = [[float(column), float(row)] for row in range(ROWS) for column in range(COLUMNS)]
     slopes = np.array([rs.rs2_deproject_pixel_to_point(intrinsics(lens), pixel, 1)[0] for pixel in pixels])
     wall = np.round(10_000 / (1 - 0.3 * slopes)).astype(np.uint16).reshape(ROWS, COLUMNS)
-    with attached(context, lambda _: wall, coefficients=lens):
+    with attached(context, lambda _: wall, lens=intrinsics(lens)):
         points = take(1)[0].frame.points_mm()
     assert_allclose(points[..., 2] - 0.3 * points[..., 0], 1000, atol=0.7)
 
@@ -87,6 +88,72 @@ def test_choosing_among_cameras_and_modes(context):
         with pytest.raises(CameraError, match="offers 64 x 48 at 30"):
             take(1, {"serial": "0111", "fps": 90})
         assert take(1, PATIENT | {"serial": 222, "width": "64"})[0].source == "realsense-222"
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, [4, 0.0001, 1, 150]),
+        (
+            {"preset": "High Accuracy", "unit_mm": "0.25", "projector": "false", "laser_power": 300},
+            [3, 0.00025, 0, 300],
+        ),
+        ({"tune": False}, [0, 0.001, 0, 150]),
+    ],
+)
+def test_a_d400_is_tuned_for_close_range_unless_told_otherwise(context, options, expected):
+    with attached(context, model="D455", frame_unit_m=0) as sensor:
+        (capture,) = take(1, PATIENT | options)
+        assert [sensor.get_option(getattr(rs.option, name)) for name in SETTINGS] == pytest.approx(expected)
+    assert capture.frame.unit_mm == pytest.approx(1000 * expected[1])
+    assert capture.nearest_mm == pytest.approx(1.1 * 60 * 95 / 126)
+
+
+@pytest.mark.parametrize(
+    ("model", "option", "cause"),
+    [
+        ("D435", {"preset": "dense"}, "choose from"),
+        ("D435", {"laser_power": 999}, "range"),
+        (None, {"unit_mm": 1}, "no such"),
+    ],
+)
+def test_a_setting_that_cannot_be_made_is_named(context, model, option, cause):
+    with attached(context, model=model), pytest.raises(InputError, match=f"{next(iter(option))}.*{cause}"):
+        take(1, option)
+
+
+def test_a_frame_rate_alone_keeps_the_default_size():
+    modes = [
+        (848, 480, 30),
+        (1280, 720, 15),
+        (1280, 720, 30),
+        (848, 480, 15),
+        (640, 360, 90),
+        (848, 100, 90),
+        (640, 480, 6),
+    ]
+    assert [modes[Settings(fps=fps).choose_mode(modes)] for fps in (15, 90)] == [(848, 480, 15), (640, 360, 90)]
+    assert modes[Settings(width=1280).choose_mode(modes)] == (1280, 720, 30)
+
+
+@pytest.mark.parametrize(
+    ("make", "device", "cause"),
+    [
+        ("RealSense", ("8086", "0b64", "Intel(R) RealSense(TM) 515"), "L515 is attached.*2.54.2"),
+        ("RealSense", ("8086", "0b07", "Intel(R) RealSense(TM) Depth Camera 435"), "435 is attached.*udev"),
+        ("RealSense", ("8086", "0aaa", "Bluetooth"), "no RealSense camera is attached"),
+        ("Orbbec", ("2bc5", "0403", "ORBBEC Depth Sensor"), "is attached.*older models"),
+        ("Orbbec", ("2bc5", "066b", "Femto Bolt"), "Femto Bolt is attached.*udev"),
+    ],
+)
+def test_a_camera_that_the_sdk_does_not_list_is_not_blamed_on_its_cable(
+    save, tmp_path, monkeypatch, make, device, cause
+):
+    for name, text in zip(("idVendor", "idProduct", "product"), device, strict=True):
+        save(f"2-1/{name}", text + "\n")
+    monkeypatch.setattr(usb, "DEVICES", tmp_path)
+    with pytest.raises(CameraError, match=cause):
+        Settings().choose_device(make, [])
 
 
 def test_wrong_names_are_named():

@@ -1,4 +1,6 @@
 import gzip
+import json
+import re
 import struct
 
 import numpy as np
@@ -93,9 +95,90 @@ def test_obj_with_everything_that_exporters_add(save):
     assert surface.triangles.tolist() == SQUARE_TRIANGLES
 
 
-def test_obj_with_decimal_commas_is_not_misread(save):
-    with pytest.raises(InputError, match="line 1 has ',5'"):
-        parse_scan(save("a.obj", "v 1,5 2,5 3,5\n"))
+TEXT_FILES = {
+    name: data
+    for name, data in scan_bytes.samples().items()
+    if name in ("mesh.wrl", "text.ply", "mesh.obj", "text.stl", "cloud-ascii.pcd", "grid.abs")
+}
+
+
+@pytest.mark.parametrize("name", TEXT_FILES)
+def test_decimal_commas_and_utf_16_are_named(save, name):
+    text = TEXT_FILES[name].decode()
+    commas = re.sub(r"(?<!V2)(?<!ascii 1)(?<!v0)(?<!VERSION 0)\.(?=[0-9])", ",", text)
+    with pytest.raises(InputError, match=r"line \d+ has a decimal comma"):
+        parse_scan(save(name, commas))
+    for encoding in ("utf-16", "utf-16-le", "utf-16-be"):
+        with pytest.raises(InputError, match="UTF-16"):
+            parse_scan(save(name, text.encode(encoding)))
+
+
+@pytest.mark.parametrize("name", TEXT_FILES)
+@pytest.mark.parametrize("line_end", [b"\r", b"\r\n"])
+def test_any_line_ends_and_none_after_the_last(save, name, line_end):
+    clean = parse_scan(save(name, TEXT_FILES[name]))
+    surface = parse_scan(save(name, TEXT_FILES[name].rstrip().replace(b"\n", line_end)))
+    assert_array_equal(surface.points, clean.points)
+    assert_array_equal(surface.triangles, clean.triangles)
+
+
+def test_obj_with_unused_vertices_and_no_final_line_end(save):
+    for count in range(40, len(TRIANGLES), 7):
+        assert len(parse_scan(save("a.obj", scan_bytes.obj(POINTS, TRIANGLES[:count]).rstrip())).triangles) == count
+
+
+def test_a_binary_pcd_with_cr_line_ends_whose_first_byte_is_a_line_feed(save):
+    header, body = scan_bytes.pcd(POINTS).split(b"binary\n")
+    surface = parse_scan(save("a.pcd", header.replace(b"\n", b"\r") + b"binary\r\n" + body[1:]))
+    assert_allclose(surface.points, POINTS, atol=1e-4)
+
+
+def test_an_abs_longer_than_one_piece_keeps_its_numbers_and_line_count(save):
+    grid = scan_bytes.bump(150, 200)
+    text = scan_bytes.abs_text(grid)
+    assert_allclose(parse_scan(save("a.abs.gz", gzip.compress(text))).points, grid.reshape(-1, 3), atol=1e-5)
+    with pytest.raises(InputError, match="line 7 has 'x'"):
+        parse_scan(save("a.abs", text.rpartition(b" ")[0] + b" x"))
+
+
+def two_part_scene():
+    pose = trimesh.transformations.rotation_matrix(0.5, (1, 2, 3), (9, 0, 0))
+    scene, half = trimesh.Scene(), len(TRIANGLES) // 2
+    scene.add_geometry(trimesh.Trimesh(POINTS, TRIANGLES[:half], process=False))
+    moved = trimesh.transform_points(POINTS, np.linalg.inv(pose))
+    scene.add_geometry(trimesh.Trimesh(moved, TRIANGLES[half:], process=False), transform=pose)
+    return scene
+
+
+@pytest.mark.parametrize("form", ["glb", "gltf", "embedded"])
+def test_gltf_with_its_nodes_transforms(save, form):
+    scene = two_part_scene()
+    if form == "glb":
+        path = save("a.GLB", scene.export(file_type="glb"))
+    else:
+        files = trimesh.exchange.gltf.export_gltf(scene, embed_buffers=form == "embedded")
+        path = {name: save(name, data) for name, data in files.items()}["model.gltf"]
+    surface = parse_scan(path)
+    centres = [
+        np.sort(corners.mean(axis=1), axis=0) for corners in (surface.points[surface.triangles], POINTS[TRIANGLES])
+    ]
+    assert_allclose(*centres, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"extensionsRequired": ["KHR_draco_mesh_compression"]}, "without compression"),
+        ({"buffers": [{"uri": "../other.bin", "byteLength": 4}]}, "not a file in its folder"),
+        ({"buffers": [{"uri": "absent.bin", "byteLength": 4}]}, "absent.bin"),
+        ({"accessors": [{"count": 10**12, "type": "VEC3", "componentType": 5126}]}, "the limit"),
+    ],
+)
+def test_a_gltf_that_cannot_be_read_says_why(save, change, cause):
+    document = json.loads(trimesh.exchange.gltf.export_gltf(two_part_scene(), embed_buffers=True)["model.gltf"])
+    save("other.bin")
+    with pytest.raises(InputError, match=cause):
+        parse_scan(save("in/a.gltf", json.dumps(document | change)))
 
 
 def test_vrml_with_comments_quads_and_texture_points(save):
@@ -139,6 +222,11 @@ def test_binary_stl_with_padding(save):
 def test_numbers_agree_with_python(values, style):
     words = [repr(x) if style == "r" else format(x, style) for x in values]
     assert_allclose(numbers(" ,\r\n".join(words).encode()), [float(word) for word in words], rtol=1e-14)
+
+
+@given(st.lists(st.sampled_from(["0", "1", "10", "-999999.000000", "-999999.000001", "1234567", "12345678", "1" * 16])))
+def test_repeated_words_are_told_from_near_repeats(words):
+    assert numbers(" ".join(words * 3).encode()).tolist() == [float(word) for word in words * 3]
 
 
 @pytest.mark.parametrize("word", ["1.2.3", "1e", "--1", "0x10", "1-2", ".", "one", "\xff"])

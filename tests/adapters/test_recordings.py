@@ -226,3 +226,19 @@ def test_recording_keeps_depth_cameras_and_times_even_after_a_fault(tmp_path):
         assert_allclose(capture.frame.points_mm(), frame.points_mm(), rtol=1e-6)
     with pytest.raises(InputError, match="exists already"), recording(tmp_path / "a.mcap"):
         pass
+
+
+@pytest.mark.parametrize(("name", "count"), [("realsense_sdk_2.56.bag", 5), ("ros_png_compressed.bag", 1)])
+def test_bags_from_the_makers_tools(test_data, name, count):
+    frames = [capture.frame for capture in replay(test_data / "refused" / name)]
+    assert [frame.depth.shape for frame in frames] == [(240, 320)] * count
+    assert all(abs(np.median(frame.depth_mm()) - 600) < 10 for frame in frames)
+
+
+@pytest.mark.parametrize("form", ["16UC1; png compressed ", "mono16; png compressed mono16", "png"])
+def test_lossless_depth_on_the_compressed_transport(tmp_path, form):
+    image = "CompressedImage", {"format": form, "data": np.frombuffer(picture(DEPTH), np.uint8)}
+    jpeg = "CompressedImage", {"format": "16UC1; jpeg compressed ", "data": np.zeros(99, np.uint8)}
+    topics = {"/depth/image_raw/compressed": image, "/depth/image_raw/compressedDepth": IMAGES["inverse"]}
+    bag = write_bag(tmp_path / "a.bag", topics | {"/other/depth/compressed": jpeg, "/depth/camera_info": info()})
+    assert_array_equal(next(replay(bag)).frame.depth, DEPTH)

@@ -4,18 +4,20 @@ import numpy as np
 import pytest
 import trimesh
 from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
 
 from adapters import scan_bytes
 from depthgate import Outcome, Recogniser
 from depthgate.frame import Camera, Frame
 from depthgate.geometry.raster import render
-from depthgate.geometry.rigid import rotation, transform
+from depthgate.geometry.rigid import angle_between_deg, rotation, transform
 from depthgate.geometry.surface import Surface
 from depthgate.geometry.views import Scene, mesh_of_grid
 from depthgate.simulation.dataset import Plan, simulate
 from depthgate.simulation.heads import load_heads
+from depthgate_adapters.faces import find_face
 from depthgate_adapters.formats import read_frame
-from depthgate_adapters.formats.orientation import Y_UP, best_view
+from depthgate_adapters.formats.orientation import UNITS, Y_UP, best_view
 
 HALF_TURN = np.array([1, -1, -1])
 
@@ -103,6 +105,46 @@ def test_a_real_scan_in_centimetres_facing_any_way(meshes, gate, name, angles):
     view = best_view(Surface(meshes[name].vertices @ turn.T / 10, np.array(meshes[name].faces, np.int32)))
     assert view.unit_mm == 10
     assert_matched(gate, view.frame, name, turn @ gate[1][name])
+
+
+@pytest.mark.parametrize("name", ["menpo-james", "meshmonk-demoface"])
+@pytest.mark.parametrize("unit_mm", UNITS)
+def test_a_real_scan_turned_at_random_in_any_unit(meshes, gate, name, unit_mm):
+    for number, turn in enumerate(Rotation.random(4, int(unit_mm)).as_matrix()):
+        triangles = np.array(meshes[name].faces, np.int32) if number else None
+        view = best_view(Surface(meshes[name].vertices @ turn.T / unit_mm, triangles))
+        assert view.unit_mm == unit_mm
+        assert_matched(gate, view.frame, name, turn @ gate[1][name])
+
+
+@pytest.mark.parametrize("name", ["person4-y-up.obj", "person4-z-up.obj"])
+def test_a_real_head_with_either_axis_up(test_data, name):
+    recogniser = Recogniser()
+    recogniser.enroll("four", [read_frame(test_data / "real-faces/person4/26.png")])
+    result = recogniser.identify(read_frame(test_data / "refused" / name))
+    assert result.person == "four" and result.occluded < 0.15
+
+
+@pytest.mark.parametrize("radius_mm", [50, 65, 80])
+def test_a_tight_crop_is_not_turned_on_edge(test_data, radius_mm):
+    for path in sorted(test_data.glob("real-faces/*/26.png")):
+        frame = read_frame(path)
+        face = find_face(frame)
+        grid = frame.points_mm() - face.nose_mm
+        grid[np.linalg.norm(grid, axis=-1) > radius_mm] = np.nan
+        view = best_view(Surface(grid.reshape(-1, 3) * HALF_TURN, mesh_of_grid(grid, 20)))
+        found = view.frame.to_input @ (face.pose if view.face is None else view.face.pose)
+        assert angle_between_deg(found, Y_UP @ face.pose[:3, :3]) < 15
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_an_organised_cloud_from_a_turned_camera_is_set_upright(test_data, degrees):
+    upright = read_frame(test_data / "real-faces/person1/26.png")
+    turned = upright.rotated(degrees)
+    view = best_view(Surface(turned.points_mm().reshape(-1, 3), grid=turned.depth.shape))
+    assert_allclose(view.frame.depth_mm(), upright.depth_mm())
+    in_file = rotation(roll_deg=degrees) @ find_face(upright).nose_mm
+    assert_allclose(transform(view.frame.to_input, view.face.nose_mm), in_file, atol=0.5)
 
 
 @pytest.mark.parametrize("unit_mm", [1, 10, 1000])

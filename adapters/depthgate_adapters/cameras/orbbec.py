@@ -17,6 +17,8 @@ from depthgate_adapters.capture import Capture
 from depthgate_adapters.lens import Lens
 
 INSTALL = "pip install --no-deps pyorbbecsdk2"
+FEMTO_NEAREST_MM = {(576, 640): 500.0, (288, 320): 500.0, (1024, 1024): 250.0, (512, 512): 250.0}
+"""By rows and columns: the narrow and the wide modes of a Femto Bolt or Mega."""
 # Left to itself the SDK searches the network for cameras, writes ./Log and prints on standard output.
 SDK_CONFIG = """<?xml version="1.0" encoding="UTF-8"?>
 <Config>
@@ -73,9 +75,8 @@ def _stream(ob: Any, device: Any, name: str, settings: Settings) -> Iterator[Cap
             if frame is not None and frame.get_data_size() == 2 * shape[0] * shape[1]:
                 depth = np.frombuffer(frame.get_data().tobytes(), "<u2").reshape(shape).copy()
                 unit_mm = round(frame.get_depth_scale(), 6)  # unlike RealSense's, it is in millimetres
-                capture = Capture(
-                    name, lens.frame(depth, unit_mm), None, frame.get_timestamp_us() / 1e6, frame.get_index()
-                )
+                time_s, number = frame.get_timestamp_us() / 1e6, frame.get_index()
+                capture = Capture(name, lens.frame(depth, unit_mm), None, time_s, number, FEMTO_NEAREST_MM.get(shape))
                 del frame, frames
                 yield capture
         raise CameraError(f"{name} sent no frame for {settings.timeout_s:g} s; it is unplugged or has hung")

@@ -4,6 +4,8 @@ The depth sensor is driven directly. The SDK's pipeline would block for 15 s wit
 tries to reconnect by itself.
 """
 
+import platform
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -14,7 +16,7 @@ from scipy.ndimage import map_coordinates
 from depthgate.errors import InputError
 from depthgate.frame import Camera
 from depthgate_adapters.cameras import CameraError, parse_options
-from depthgate_adapters.cameras.settings import Settings
+from depthgate_adapters.cameras.realsense_tuning import RealSenseSettings, model_named, nearest_mm, tune
 from depthgate_adapters.capture import Capture
 from depthgate_adapters.lens import Lens
 
@@ -26,25 +28,40 @@ def load_sdk() -> Any:
     try:
         import pyrealsense2
     except ImportError as error:
-        fix = "install libusb-1.0-0 and libudev1" if ".so" in str(error) else "pip install 'depthgate[realsense]'"
+        fix = "install libusb-1.0-0 and libudev1" if ".so" in str(error) else "pip install pyrealsense2"
+        if platform.machine() == "aarch64" and sys.version_info[:2] != (3, 12):
+            fix += ", which on 64-bit ARM needs Python 3.12"
         raise InputError(f"the RealSense SDK cannot be loaded ({error}); {fix}") from error
     return pyrealsense2
 
 
 def captures(options: Mapping[str, Any], context: Any = None) -> Iterator[Capture]:
     """`context` is an SDK context to look in. The default one sees USB cameras, and does not search the network."""
-    settings, rs = parse_options(Settings, options), load_sdk()
+    settings, rs = parse_options(RealSenseSettings, options), load_sdk()
     try:
-        context = context or rs.context({"dds": False})
+        context = context or _usb_context(rs)
         devices = [device for device in context.query_devices() if _depth_profiles(rs, device)]
-        field = rs.camera_info.serial_number
-        serials = [device.get_info(field) if device.supports(field) else "unknown" for device in devices]
+        serials = [_info(device, rs.camera_info.serial_number) for device in devices]
         index = settings.choose_device("RealSense", serials)
         offers = sorted(_depth_profiles(rs, devices[index]), key=lambda offer: not offer[1].is_default())
         sensor, profile = offers[settings.choose_mode([(p.width(), p.height(), p.fps()) for _, p in offers])]
-        yield from _stream(rs, sensor, profile, f"realsense-{serials[index]}", settings.timeout_s)
+        model = model_named(_info(devices[index], rs.camera_info.name))
+        tune(rs, sensor, model, settings)
+        nearest = nearest_mm(rs, sensor, model, profile.get_intrinsics().fx)
+        yield from _stream(rs, sensor, profile, f"realsense-{serials[index]}", settings.timeout_s, nearest)
     except RuntimeError as error:
         raise CameraError(f"the RealSense camera failed: {error}") from error
+
+
+def _usb_context(rs: Any) -> Any:
+    try:
+        return rs.context({"dds": False})
+    except TypeError:  # SDK 2.54 takes no settings, and has no network search to turn off
+        return rs.context()
+
+
+def _info(device: Any, field: Any) -> str:
+    return device.get_info(field) if device.supports(field) else "unknown"
 
 
 def _depth_profiles(rs: Any, device: Any) -> list[tuple[Any, Any]]:
@@ -56,7 +73,9 @@ def _depth_profiles(rs: Any, device: Any) -> list[tuple[Any, Any]]:
     ]
 
 
-def _stream(rs: Any, sensor: Any, profile: Any, name: str, timeout_s: float) -> Iterator[Capture]:
+def _stream(
+    rs: Any, sensor: Any, profile: Any, name: str, timeout_s: float, nearest: float | None
+) -> Iterator[Capture]:
     lens, queue = _lens(rs, profile.get_intrinsics()), rs.frame_queue(QUEUED_FRAMES)
     sensor_unit_m = sensor.get_option(rs.option.depth_units) if sensor.supports(rs.option.depth_units) else 0.0
     sensor.open(profile)
@@ -72,7 +91,7 @@ def _stream(rs: Any, sensor: Any, profile: Any, name: str, timeout_s: float) -> 
             del frame
             if not unit_m:
                 raise CameraError(f"{name} does not tell its depth unit")
-            yield Capture(name, lens.frame(depth, round(1000 * unit_m, 6)), None, time_s, number)
+            yield Capture(name, lens.frame(depth, round(1000 * unit_m, 6)), None, time_s, number, nearest)
     finally:
         for release in (sensor.stop, sensor.close):
             with suppress(RuntimeError):  # an unplugged camera cannot be stopped

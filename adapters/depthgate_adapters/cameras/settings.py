@@ -4,6 +4,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from depthgate.errors import InputError
 from depthgate_adapters.cameras import CameraError
+from depthgate_adapters.cameras.usb import why_not_listed
 
 
 class Settings(BaseModel):
@@ -26,14 +27,18 @@ class Settings(BaseModel):
                 return index
         if serials:
             raise CameraError(f"no {make} camera has the serial {self.serial}; attached: {', '.join(serials)}")
-        raise CameraError(f"no {make} camera is attached; check the USB 3 cable and the maker's udev rules")
+        raise CameraError(why_not_listed(make))
 
     def choose_mode(self, modes: list[tuple[int, int, int]]) -> int:
-        """The first (width, height, fps) that fits."""
+        """Of the (width, height, fps) that fit, the nearest to the first, which is the camera's default.
+
+        Its size counts before its rate, since the size decides the nearest distance that a stereo camera can see.
+        """
         wanted = (self.width, self.height, self.fps)
-        for index, mode in enumerate(modes):
-            if all(asked in (None, offered) for asked, offered in zip(wanted, mode, strict=True)):
-                return index
+        fitting = [m for m in modes if all(asked in (None, offered) for asked, offered in zip(wanted, m, strict=True))]
+        if fitting:
+            width, height, fps = modes[0]
+            return modes.index(min(fitting, key=lambda m: (abs(m[0] - width) + abs(m[1] - height), abs(m[2] - fps))))
         offers = ", ".join(f"{width} x {height} at {fps}" for width, height, fps in sorted(set(modes), reverse=True))
         # On a USB 2 port a camera offers fewer modes, so plugging it in again may help.
         raise CameraError(f"the camera has no depth mode of that width, height and fps; it offers {offers or 'none'}")

@@ -1,11 +1,10 @@
-"""Depth images: 16-bit PNG, TIFF and NumPy arrays, each with a camera.json."""
+"""Depth images: 16-bit PNG, TIFF and NumPy arrays."""
 
 import io
 import math
 import tokenize
 import warnings
 from contextlib import suppress
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,11 +12,8 @@ from PIL import Image, UnidentifiedImageError
 
 from depthgate.arrays import Array
 from depthgate.errors import InputError
-from depthgate.frame import MAX_PIXELS, Frame
-from depthgate_adapters.formats.camera_file import calibrated, find_camera_file
+from depthgate.frame import MAX_PIXELS
 
-SCENE_RANGE_MM = (50.0, 30_000.0)
-"""No depth camera sees the middle of its scene outside this range: the unit must be wrong."""
 DEPTH_MODES = ("I;16", "I;16B", "I;16L", "I", "F")
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # it would print what our errors say better
@@ -70,34 +66,3 @@ def parse_npy(data: bytes) -> Array:
     if count * dtype.itemsize > len(data) - stream.tell():
         raise InputError(f"it is truncated: its header claims {count:,} values in {len(data):,} bytes")
     return np.frombuffer(data, dtype, count, stream.tell()).reshape(shape, order="F" if fortran else "C")
-
-
-def depth_frame(pixels: Array, path: Path) -> Frame:
-    """The pixels of the file at `path`, with the camera.json that applies to it."""
-    if pixels.ndim != 2:
-        raise InputError(f"an array of shape {pixels.shape} is neither a depth image nor a list or grid of points")
-    if pixels.size > MAX_PIXELS:
-        raise InputError(f"it has {pixels.size:,} pixels; the limit is {MAX_PIXELS:,}")
-    with np.errstate(over="ignore", invalid="ignore"):
-        depth = pixels.astype(np.uint16 if pixels.dtype.str[1:] == "u2" else np.float32, order="C")
-    camera_file = find_camera_file(path)
-    frame = calibrated(depth, camera_file)
-    middle_mm = typical_depth_mm(frame)
-    if middle_mm is None:
-        raise InputError("the frame is empty: it has no depth readings")
-    if not SCENE_RANGE_MM[0] <= middle_mm <= SCENE_RANGE_MM[1]:
-        distance = f"{middle_mm:.3g} mm" if middle_mm < SCENE_RANGE_MM[0] else f"{middle_mm / 1000:,.0f} m"
-        raise InputError(
-            f"unit_mm {frame.unit_mm:g} in {camera_file} puts the scene {distance} away; "
-            "it is millimetres per depth step: 1 for depth in millimetres, 1000 for metres"
-        )
-    return frame
-
-
-def typical_depth_mm(frame: Frame) -> float | None:
-    """The median reading, from a sample of the pixels where that has any. None if the frame is empty."""
-    for pixels in (frame.depth[::8, ::8], frame.depth):
-        readings = pixels[(pixels > 0) & (pixels < (65535 if pixels.dtype == np.uint16 else np.inf))]
-        if readings.size:
-            return float(np.partition(readings, readings.size // 2)[readings.size // 2]) * frame.unit_mm
-    return None

@@ -14,15 +14,17 @@ from depthgate_adapters.formats.text import numbers
 
 MAX_HEADER_BYTES = 2**16
 SIZES = struct.Struct("<II")
+# After a bare CR the header's lines end so, and a line feed that follows the last is a byte of the first point.
+_DATA_LINE = re.compile(rb"(?:(?P<cr>\r)|\n)DATA[ \t]+(?P<form>ascii|binary|binary_compressed)[ \t]*(?(cr)\r|\r?\n)")
 
 
 def parse_pcd(data: bytes) -> Surface:
-    found = re.search(rb"^DATA[ \t]+(ascii|binary|binary_compressed)[ \t]*\r?\n", data[:MAX_HEADER_BYTES], re.MULTILINE)
+    found = _DATA_LINE.search(data[:MAX_HEADER_BYTES])
     if found is None:
         raise InputError("it is truncated, or not a PCD file: it has no DATA line")
-    rows, columns, fields = _header(data[: found.start()].decode("latin-1"))
+    rows, columns, fields = _header(data[: found.start()].decode("utf-8-sig", "replace"))
     count, start = rows * columns, found.end()
-    is_text, is_packed = found[1] == b"ascii", found[1] == b"binary_compressed"
+    is_text, is_packed = found["form"] == b"ascii", found["form"] == b"binary_compressed"
     widths = [repeats * (1 if is_text else dtype.itemsize) for _, dtype, repeats in fields]
     places = {name: (dtype, sum(widths[:i])) for i, (name, dtype, _) in enumerate(fields)}
     stride = sum(widths)
@@ -48,7 +50,7 @@ def parse_pcd(data: bytes) -> Surface:
 
 def _header(text: str) -> tuple[int, int, list[tuple[str, np.dtype[np.generic], int]]]:
     """Rows, columns, and each field's name, type and number of values."""
-    lines = {words[0]: words[1:] for line in text.split("\n") if (words := line.split())}
+    lines = {words[0]: words[1:] for line in text.splitlines() if (words := line.split())}
     try:
         names = lines["FIELDS"]
         kinds = [{"F": "f", "I": "i", "U": "u"}[kind] for kind in lines["TYPE"]]

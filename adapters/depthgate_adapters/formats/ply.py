@@ -8,7 +8,7 @@ import numpy as np
 from depthgate.arrays import Array
 from depthgate.compiled import compiled
 from depthgate.errors import InputError
-from depthgate.geometry.surface import MAX_TRIANGLES, Surface, check_point_count, fan_triangles
+from depthgate.geometry.surface import MAX_TRIANGLES, Surface, check_point_count, fan_triangles, triangles_from
 from depthgate_adapters.formats.text import numbers
 
 MAX_HEADER_BYTES = 2**16
@@ -56,7 +56,11 @@ def parse_ply(data: bytes) -> Surface:
         names, start = list(element.properties), at
         sizes = np.array([[body.size(kind) for kind in kinds] for kinds in element.properties.values()], np.int64)
         wanted = next((i for i, name in enumerate(names) if name in ("vertex_indices", "vertex_index")), -1)
-        if has_lists := any(length for length, _ in element.properties.values()):
+        has_lists = any(length for length, _ in element.properties.values())
+        if element.name == "face" and (table := _triangle_table(body, at, element, sizes, wanted)) is not None:
+            triangles, at = table
+            continue
+        if has_lists:
             at, starts, lengths = _walk_lists(body.units, at, element.count, sizes, wanted, order == ">")
         else:
             at += element.count * int(sizes.sum())
@@ -77,6 +81,20 @@ def parse_ply(data: bytes) -> Surface:
     if body.is_text and at < len(body.units):
         raise InputError("it is damaged: it has more numbers than its header claims")
     return Surface(points, triangles)
+
+
+def _triangle_table(body: _Body, at: int, faces: _Element, sizes: Array, wanted: int) -> tuple[Array, int] | None:
+    """The triangles and where they end, if every row is one triangle: the rows are then alike, and need no walk."""
+    kinds = list(faces.properties.values())
+    if not faces.count or [i for i, (length, _) in enumerate(kinds) if length] != [wanted]:
+        return None
+    (length_kind, kind), (width, size) = kinds[wanted], sizes[wanted].tolist()
+    stride, first = int(sizes.sum()) + 2 * size, at + int(sizes[:wanted].sum())
+    if (end := at + faces.count * stride) > len(body.units) or (
+        body.values(str(length_kind))[first:end:stride] != 3
+    ).any():
+        return None
+    return triangles_from([body.values(kind)[first + width + k * size : end : stride] for k in range(3)]), end
 
 
 def format_ply(points: Array, triangles: Array) -> bytes:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 IMAGES = (".png", ".tif", ".tiff")
-SURFACES = (".bnt", ".abs", ".abs.gz", ".wrl", ".vrml", ".ply", ".obj", ".stl", ".pcd")
-SCANS = (*IMAGES, ".npy", *SURFACES)
+SURFACES = (".bnt", ".abs", ".abs.gz", ".wrl", ".vrml", ".ply", ".obj", ".stl", ".pcd", ".gltf", ".glb")
+SCANS = (*IMAGES, ".npy", ".exr", ".raw", *SURFACES)
 CLOSED = (".vvd", ".cdm", ".cam")
 """Minolta's own formats, which have no public specification."""
 RECORDINGS = (".bag", ".db3", ".mcap", ".mkv")

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from depthgate.arrays import Array
 from depthgate.errors import InputError
 from depthgate.geometry.rigid import compose, transform
-from depthgate.geometry.surface import Surface, check_point_count, fan_triangles
+from depthgate.geometry.surface import Surface, check_point_count, fan_triangles, joined
 from depthgate_adapters.formats.text import inflate, numbers
 
 MAX_TOKENS = 500_000
@@ -41,8 +41,8 @@ def parse_vrml(data: bytes) -> Surface:
     is_version_1 = b"V1" in text[:start]
     if text.find(b"#", start) >= 0:
         text, start = _STRING_OR_COMMENT.sub(rb"\1", text) if b'"' in text else _COMMENT.sub(b"", text), 0
-    points: list[Array] = []
-    meshes, total = [], 0
+    parts: list[Surface] = []
+    total = 0
     for shape, coordinates, pose in _shapes(text, _tree(text, start), np.eye(4), None, is_version_1):
         own = _field(text, coordinates, b"point")
         if len(own) % 3:
@@ -53,14 +53,13 @@ def parse_vrml(data: bytes) -> Surface:
         if len(own):
             with np.errstate(all="ignore"):
                 part = Surface(transform(pose, own.reshape(-1, 3)), fan_triangles(corners, starts, ends - starts))
-            meshes += [] if part.triangles is None else [part.triangles + total]
-            points.append(part.points)
+            parts.append(part)
             check_point_count(total := total + len(part.points))
-        if len(points) > MAX_SHAPES:
+        if len(parts) > MAX_SHAPES:
             raise InputError(f"it has more than the limit of {MAX_SHAPES:,} shapes")
-    if not points:
+    if not parts:
         raise InputError("it is truncated, or has no IndexedFaceSet or PointSet with points")
-    return Surface(np.concatenate(points), np.concatenate(meshes) if meshes else None)
+    return joined(parts)
 
 
 def format_vrml(points: Array, triangles: Array) -> bytes:

@@ -8,11 +8,11 @@ from depthgate.arrays import Array
 from depthgate.compiled import compiled
 from depthgate.errors import InputError
 from depthgate.geometry.surface import MAX_POINTS, MAX_TRIANGLES, Surface, check_point_count, fan_triangles
-from depthgate_adapters.formats.text import is_gap, not_a_number, read_number
+from depthgate_adapters.formats.text import LINE_FEED, byte_at, is_gap, not_a_number, read_digits, read_number
 
 STL_HEADER_BYTES = 84
 STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
-_LINE_FEED, _RETURN, _HASH, _BACKSLASH, _FACE, _COMMA = b"\n\r#\\f,"
+_RETURN, _HASH, _BACKSLASH, _FACE, _SPACE, _TAB, _MINUS, _PLUS = b"\r#\\f \t-+"
 _DECLARED = re.compile(rb"^# *(?:(Vertices|Faces): *([0-9]{1,18})) *\r?$", re.MULTILINE)
 
 
@@ -57,13 +57,23 @@ def _stops_short(data: bytes, surface: Surface, sizes: Array) -> bool:
     if last.startswith(b"#"):
         return False
     if surface.triangles is not None:
-        return bool(
-            sizes[-1] < 3
-            or not last[1:].strip()
-            or np.bincount(surface.triangles.ravel(), minlength=len(surface.points)).astype(bool).mean() < 0.99
-        )
+        return _face_cut_short(last.split(), surface.points, surface.triangles)
     shapes = [(len(line.split()), len(line.rstrip().rpartition(b".")[2])) for line in [last, *earlier[1:]]]
     return len(shapes) > 1 and shapes[0] < min(shapes[1:])
+
+
+def _face_cut_short(words: list[bytes], points: Array, triangles: Array) -> bool:
+    """A cut leaves too few corners, a last one unlike the first, or an index that has lost digits and lies far off."""
+    if words[:1] != [b"f"]:
+        return False
+    if len(words) < 4 or words[-1].count(b"/") != words[1].count(b"/") or words[-1].endswith(b"/"):
+        return True
+    if len(words[-1]) >= max(map(len, words[1:-1])) or np.bincount(triangles.ravel(), minlength=len(points)).all():
+        return False
+    with np.errstate(all="ignore"):
+        corners = points[triangles[-1000:]]
+        longest = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1)
+        return bool(longest[-1] > 3 * np.percentile(longest, 90))
 
 
 def _keyword_lines(data: bytes, keyword: bytes) -> tuple[Array, Array, Array]:
@@ -81,21 +91,21 @@ def _keyword_lines(data: bytes, keyword: bytes) -> tuple[Array, Array, Array]:
 
 
 @compiled
-def _ends_line(text: Array, at: int) -> bool:
-    return at >= len(text) or text[at] == _LINE_FEED or text[at] == _RETURN
+def _ends_line(byte: int) -> bool:
+    return (byte == LINE_FEED) | (byte == _RETURN)
 
 
 @compiled
 def _next_word(text: Array, at: int) -> int:
     """Past the blanks, and past a line break that a backslash continues. A comma may be a decimal one: it stops."""
-    while not _ends_line(text, at):
-        if text[at] == _BACKSLASH and at + 2 < len(text) and _ends_line(text, at + 1):
-            at += 3 if text[at + 2] == _LINE_FEED else 2
-        elif is_gap(text[at]) and text[at] != _COMMA:
+    while True:
+        byte = byte_at(text, at)
+        if (byte == _SPACE) | (byte == _TAB):
             at += 1
+        elif byte == _BACKSLASH and at + 2 < len(text) and _ends_line(byte_at(text, at + 1)):
+            at += 2 + (byte_at(text, at + 2) == LINE_FEED)
         else:
-            break
-    return at
+            return at
 
 
 @compiled
@@ -104,35 +114,36 @@ def _read_lines(text: Array, keyword: Array, points: Array, corners: Array, size
     at, vertices, used, faces = 0, 0, 0, 0
     while at < len(text):
         at, same = _next_word(text, at), 0
-        while same < len(keyword) and at + same < len(text) and text[at + same] == keyword[same]:
+        while same < len(keyword) and byte_at(text, at + same) == keyword[same]:
             same += 1
-        if same == len(keyword) and (at + same == len(text) or is_gap(text[at + same])):
+        if same == len(keyword) and is_gap(byte_at(text, at + same)):
             if vertices == len(points):
                 return -1, 0, 0, 0
             at += same
             for axis in range(3):
                 at = _next_word(text, at)
                 points[vertices, axis], after = read_number(text, at)
-                if after < 0 or not (after == len(text) or is_gap(text[after]) or text[after] == _HASH):
+                if after < 0 or not (is_gap(byte_at(text, after)) or byte_at(text, after) == _HASH):
                     return at, 0, 0, 0
                 at = after
             vertices += 1
-        elif at + 1 < len(text) and text[at] == _FACE and is_gap(text[at + 1]):
+        elif at + 1 < len(text) and byte_at(text, at) == _FACE and is_gap(byte_at(text, at + 1)):
             at, began = _next_word(text, at + 1), used
-            while not (_ends_line(text, at) or text[at] == _HASH):
-                index, after = read_number(text, at)
-                if after < 0 or not 1 <= abs(index) < 2**31:
+            while not (_ends_line(byte_at(text, at)) or byte_at(text, at) == _HASH):
+                first = byte_at(text, at)
+                index, _, after = read_digits(text, at + ((first == _MINUS) | (first == _PLUS)), 0)
+                if not 1 <= index < 2**31:
                     return at, 0, 0, 0
                 if used == len(corners):
                     return -1, 0, 0, 0
-                corners[used], used, at = int(index) + (vertices if index < 0 else -1), used + 1, after
-                while at < len(text) and not is_gap(text[at]):  # the indices of its texture and normal
+                corners[used], used, at = vertices - index if first == _MINUS else index - 1, used + 1, after
+                while not is_gap(byte_at(text, at)):  # the indices of its texture and normal
                     at += 1
                 at = _next_word(text, at)
             if faces == len(sizes):
                 return -1, 0, 0, 0
             sizes[faces], faces = used - began, faces + 1
-        while not _ends_line(text, at):
+        while not _ends_line(byte_at(text, at)):
             at += 1
         at += 1
     return len(text) + 1, vertices, used, faces

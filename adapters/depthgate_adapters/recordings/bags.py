@@ -1,23 +1,34 @@
 """ROS 1 and 2 bags and MCAP files, RealSense's among them. Neither ROS nor a camera's SDK is needed."""
 
 import re
+import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.highlevel import AnyReader
+from rosbags.highlevel import AnyReader, AnyReaderError
 from rosbags.interfaces import Connection
 from rosbags.typesys import Stores, get_typestore
 
 from depthgate.errors import InputError
 from depthgate_adapters.capture import Capture
-from depthgate_adapters.recordings.messages import Calibration, encoding_of, key_values, lens_for, pixels_of
+from depthgate_adapters.lens import Calibration, lens_for
+from depthgate_adapters.recordings.messages import (
+    encoding_of,
+    key_values,
+    pixels_of,
+    realsense_calibration,
+    ros_calibration,
+)
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, STRING = "sensor_msgs/msg/CameraInfo", "std_msgs/msg/String"
 VERSION_TOPIC, VERSION = "/depthgate/recording_version", 1
+_REALSENSE_IMAGE = re.compile(r"/?device_[0-9]+/sensor_")
 _NOT_DEPTH = re.compile(r"(?<![a-z])(ir|infra(red)?|confidence|disparity|amplitude|thermal)(?![a-z])", re.IGNORECASE)
+_TRANSPORT = re.compile("/compressed(Depth)?$")
 _RESAMPLED = re.compile("aligned|registered|_to_")
 
 
@@ -38,13 +49,13 @@ def _captures(reader: AnyReader, source: str, wanted: str | None) -> Iterator[Ca
         if (version := _first(reader, connection).data) != VERSION:
             raise InputError(f"it is a recording of version {version}, and this depthgate reads version {VERSION}")
     topic = _depth_topic(reader, wanted)
-    stream = re.sub(r"(/image(/data|_\w+)?|/[^/]*?)(/compressedDepth)?$", "", "/" + topic.lstrip("/"), count=1)
+    stream = re.sub(r"(/image(/data|_\w+)?|/[^/]*?)$", "", "/" + _TRANSPORT.sub("", topic).lstrip("/"), count=1)
     images, rectified = _on(reader, topic), "rect" in topic.removeprefix(stream)
     info = _info_connection(reader, stream, _first(reader, images[0]).header.frame_id)
     calibration = _calibration(_first(reader, info), rectified)
     unit_mm, numbers, count = _realsense_unit_mm(reader, stream), _realsense_numbers(reader, stream, images), 0
     for connection, time_ns, raw in reader.messages([*images, info]):
-        message: Any = reader.deserialize(raw, connection.msgtype)
+        message, own_unit_mm = _deserialised(reader, connection, raw)
         if connection.msgtype not in (IMAGE, COMPRESSED_IMAGE):
             calibration = _calibration(message, rectified)
             continue
@@ -54,7 +65,8 @@ def _captures(reader: AnyReader, source: str, wanted: str | None) -> Iterator[Ca
         except InputError as error:
             yield Capture(source, None, f"{source}: frame {number}: {error}", time_ns / 1e9, number)
             continue
-        frame = lens_for(calibration, pixels.shape).frame(pixels, unit_mm if pixels.dtype == np.uint16 else 1000.0)
+        step_mm = (own_unit_mm or unit_mm) if pixels.dtype == np.uint16 else 1000.0
+        frame = lens_for(calibration, pixels.shape).frame(pixels, step_mm)
         yield Capture(source, frame, None, time_ns / 1e9, number)
 
 
@@ -64,7 +76,19 @@ def _on(reader: AnyReader, topic: str) -> list[Connection]:
 
 def _first(reader: AnyReader, connection: Connection) -> Any:
     _, _, raw = next(reader.messages([connection]))
-    return reader.deserialize(raw, connection.msgtype)
+    return _deserialised(reader, connection, raw)[0]
+
+
+def _deserialised(reader: AnyReader, connection: Connection, raw: bytes) -> tuple[Any, float | None]:
+    """A message, and the depth unit in millimetres if it has one.
+
+    Since mid-2021 the RealSense SDK ends each image with its unit in metres, which the bag's own definition leaves out.
+    """
+    if connection.msgtype == IMAGE and not reader.is2 and _REALSENSE_IMAGE.match(connection.topic):
+        with suppress(AnyReaderError):
+            message, (unit_m,) = reader.deserialize(raw[:-4], IMAGE), struct.unpack("<f", raw[-4:])
+            return message, round(1000 * unit_m, 6) if 1e-6 <= unit_m <= 1 else None
+    return reader.deserialize(raw, connection.msgtype), None
 
 
 def _depth_topic(reader: AnyReader, wanted: str | None) -> str:
@@ -77,13 +101,12 @@ def _depth_topic(reader: AnyReader, wanted: str | None) -> str:
             raise InputError(f"it has no depth images on {wanted}; it has them on {', '.join(encodings) or 'no topic'}")
         return topics[0]
     topics = [t for t in encodings if "depth" in t.lower() or encodings[t] != "mono16"]
-    topics = [
-        t for t in topics if not _NOT_DEPTH.search(t) and t.partition("/compressedDepth")[0] not in set(topics) - {t}
-    ]
+    # Of one stream's transports, the raw one is taken, or else /compressed, which sorts next and rounds nothing.
+    topics = list({_TRANSPORT.sub("", t): t for t in sorted(topics, reverse=True) if not _NOT_DEPTH.search(t)}.values())
     topics = [t for t in topics if "depth" in t.lower()] or topics
     topics = [t for t in topics if not _RESAMPLED.search(t)] or topics
     if not topics:
-        raise InputError("it has no depth images (16UC1, 32FC1 or compressedDepth)")
+        raise InputError("it has no depth images (16UC1 or 32FC1: raw, PNG, TIFF or compressedDepth, but not JPEG)")
     if len(topics) > 1:
         raise InputError(f"it has several depth streams; choose one with --topic: {', '.join(sorted(topics))}")
     return topics[0]
@@ -104,8 +127,8 @@ def _info_connection(reader: AnyReader, stream: str, frame_id: str) -> Connectio
 
 def _calibration(message: Any, rectified: bool) -> Calibration:
     if hasattr(message, "roi"):
-        return Calibration.from_message(message, rectified)
-    return Calibration.from_realsense(message.data)
+        return ros_calibration(message, rectified)
+    return realsense_calibration(message.data)
 
 
 def _realsense_unit_mm(reader: AnyReader, stream: str) -> float:

@@ -1,8 +1,7 @@
 """ROS image and camera_info messages as depth and a lens."""
 
+import re
 import struct
-from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,38 +11,31 @@ from depthgate.compiled import compiled
 from depthgate.errors import InputError
 from depthgate.frame import MAX_PIXELS, Camera
 from depthgate_adapters.formats.images import parse_image
-from depthgate_adapters.lens import Lens
+from depthgate_adapters.lens import Calibration
 
 ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 COMPRESSED_HEADER = struct.Struct("<iff")
 RVL_SIZE = struct.Struct("<II")
+_GREY_16_BIT_PNG = re.compile(rb"\x89PNG.{20}\x10\0", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Calibration:
-    camera: Camera
-    shape: tuple[int, int]
-    model: str
-    coefficients: tuple[float, ...]
+def ros_calibration(info: Any, rectified: bool) -> Calibration:
+    k, d, p = (getattr(info, name if hasattr(info, name) else name.upper()).tolist() for name in "kdp")
+    fx, fy, cx, cy = (p[0], p[5], p[2], p[6]) if rectified and p[0] else (k[0], k[4], k[2], k[5])
+    if not fx:
+        raise InputError("its camera_info is blank: the camera was not calibrated")
+    roi, across, down = info.roi, info.binning_x or 1, info.binning_y or 1
+    cx, cy = (cx - roi.x_offset + 0.5) / across - 0.5, (cy - roi.y_offset + 0.5) / down - 0.5
+    shape = (roi.height or info.height) // down, (roi.width or info.width) // across
+    camera = Camera(fx / across, fy / down, cx, cy)
+    return Calibration(camera, shape) if rectified else Calibration(camera, shape, info.distortion_model, tuple(d))
 
-    @classmethod
-    def from_message(cls, info: Any, rectified: bool) -> "Calibration":
-        k, d, p = (getattr(info, name if hasattr(info, name) else name.upper()).tolist() for name in "kdp")
-        fx, fy, cx, cy = (p[0], p[5], p[2], p[6]) if rectified and p[0] else (k[0], k[4], k[2], k[5])
-        if not fx:
-            raise InputError("its camera_info is blank: the camera was not calibrated")
-        roi, across, down = info.roi, info.binning_x or 1, info.binning_y or 1
-        cx, cy = (cx - roi.x_offset + 0.5) / across - 0.5, (cy - roi.y_offset + 0.5) / down - 0.5
-        shape = (roi.height or info.height) // down, (roi.width or info.width) // across
-        camera = Camera(fx / across, fy / down, cx, cy)
-        return cls(camera, shape, "", ()) if rectified else cls(camera, shape, info.distortion_model, tuple(d))
 
-    @classmethod
-    def from_realsense(cls, text: str) -> "Calibration":
-        values = key_values(text)
-        camera = Camera(*(float(values[key]) for key in ("fx", "fy", "ppx", "ppy")))
-        coefficients = tuple(map(float, values["coeffs"].split(",")))
-        return cls(camera, (int(values["height"]), int(values["width"])), values["model"], coefficients)
+def realsense_calibration(text: str) -> Calibration:
+    values = key_values(text)
+    camera = Camera(*(float(values[key]) for key in ("fx", "fy", "ppx", "ppy")))
+    coefficients = tuple(map(float, values["coeffs"].split(",")))
+    return Calibration(camera, (int(values["height"]), int(values["width"])), values["model"], coefficients)
 
 
 def key_values(text: str) -> dict[str, str]:
@@ -51,25 +43,14 @@ def key_values(text: str) -> dict[str, str]:
     return dict(part.partition("=")[::2] for part in text.split(";"))
 
 
-@lru_cache(maxsize=4)
-def lens_for(calibration: Calibration, shape: tuple[int, int]) -> Lens:
-    if all(calibration.shape) and calibration.shape != shape:
-        sizes = (f"{columns} x {rows}" for rows, columns in (calibration.shape, shape))
-        raise InputError("its camera_info describes {} images, and they are {}".format(*sizes))
-    model = calibration.model.lower()
-    fisheye = model in ("equidistant", "kannala brandt4")
-    radial = model in ("plumb_bob", "rational_polynomial") or model.endswith("brown conrady")
-    if any(calibration.coefficients) and not (fisheye or radial):
-        raise InputError(f"its lens distortion model, {calibration.model!a}, is not one that depthgate can undo")
-    return Lens.of(calibration.camera, shape, calibration.coefficients, fisheye)
-
-
 def encoding_of(message: Any) -> str | None:
     """One of ENCODINGS, or None if the image cannot be depth."""
     if hasattr(message, "encoding"):
         return message.encoding if message.encoding in ENCODINGS else None
-    encoding, _, codec = message.format.partition(";")
-    return encoding.strip() if encoding.strip() in ENCODINGS and "compressedDepth" in codec else None
+    encoding, _, codec = (part.strip() for part in message.format.partition(";"))
+    if encoding in ENCODINGS:
+        return encoding if any(lossless in codec for lossless in ("compressedDepth", "png", "tif")) else None
+    return "mono16" if _GREY_16_BIT_PNG.match(message.data[:26].tobytes()) else None  # cv_bridge writes only "png"
 
 
 def pixels_of(message: Any) -> Array:
@@ -77,6 +58,8 @@ def pixels_of(message: Any) -> Array:
     if (encoding := encoding_of(message)) is None:
         raise InputError("the image is not 16UC1 or 32FC1 depth")
     if not hasattr(message, "encoding"):
+        if "compressedDepth" not in message.format:
+            return parse_image(message.data.tobytes()).astype(ENCODINGS[encoding], copy=False)
         return _decompressed(message.data.tobytes(), encoding == "32FC1", "rvl" in message.format)
     dtype = np.dtype((">" if message.is_bigendian else "<") + ENCODINGS[encoding])
     rows, columns, step = message.height, message.width, message.step

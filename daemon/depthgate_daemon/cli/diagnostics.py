@@ -1,5 +1,6 @@
 """Checks of the install and of a sensor, each with what to change."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,13 +11,14 @@ import numpy as np
 
 from depthgate.errors import DepthgateError
 from depthgate.frame import Frame
+from depthgate.geometry.resolution import coarseness
 from depthgate.methods import load_method
 from depthgate.recogniser import Recogniser
 from depthgate.stages import Face, Zone
 from depthgate_adapters.cameras import camera_provider
 from depthgate_adapters.capture import Capture
-from depthgate_adapters.faces import find_face, misfit_mm
-from depthgate_adapters.formats.images import typical_depth_mm
+from depthgate_adapters.faces import find_face, misfit_mm, upright_rotation
+from depthgate_adapters.formats.depth_frames import typical_depth_mm
 from depthgate_daemon.config import Config
 
 LIBRARIES = {
@@ -24,12 +26,17 @@ LIBRARIES = {
     "cryptography": "the gallery",
     "rosbags.highlevel": "bags and MCAP",
     "av": "Azure Kinect recordings",
-    "maxflow": "graph cuts",
+    "maxflow": "the papers' graph cut",
+    "OpenEXR": "EXR images",
     "open3d": "the thesis and parts methods",
 }
 OPEN3D_NEEDS = "apt-get install libgl1 libegl1 libx11-6 libusb-1.0-0 libudev1 libidn2-0"
+MAXFLOW_NEEDS = "pip install PyMaxflow, which on ARM needs g++ and python3-dev"
 MIN_FPS = 10.0
 MIN_DISTANCE_MM = 300.0
+ROOM_MM = 50.0
+"""Between the nose and the camera's nearest distance, for swaying and for a hand."""
+ROTATION_FRAMES = 8
 MAX_PIXEL_MM = 3.0
 MAX_NOISE_MM = 2.0
 MIN_READINGS = 0.85
@@ -52,7 +59,8 @@ def check_install(config: Config) -> Iterator[Finding]:
             import_module(module)
         except (ImportError, OSError) as error:
             fix = OPEN3D_NEEDS if module == "open3d" and ".so" in str(error) else "install depthgate again"
-            essential = module != "open3d" or config.method.partition(":")[0] in ("thesis", "parts")
+            fix = MAXFLOW_NEEDS if module == "maxflow" else fix
+            essential = module not in ("open3d", "maxflow") or config.method.partition(":")[0] in ("thesis", "parts")
             yield Finding(module, "error" if essential else "warning", f"{error}; needed for {purpose}", fix)
         else:
             yield Finding(module.partition(".")[0], "ok", f"for {purpose}")
@@ -69,7 +77,27 @@ def check_install(config: Config) -> Iterator[Finding]:
     elif not location.key_file.exists():
         yield Finding("gallery", "error", f"its key, {location.key_file}, is missing", "put it back, or set key_file")
     else:
-        yield Finding("gallery", "ok", str(location))
+        yield from _check_gallery(config)
+
+
+def _check_gallery(config: Config) -> Iterator[Finding]:
+    from depthgate_daemon.api import Gallery
+
+    try:
+        with Gallery(config=config) as gallery:
+            unusable, names = gallery.unusable(), {person.id: person.name for person in gallery.people()}
+    except DepthgateError as error:
+        yield Finding("gallery", "error", str(error))
+        return
+    yield Finding("gallery", "ok", f"{config.location}, with {len(names):,} enrolled")
+    if unusable:
+        who = ", ".join(names.get(key, key) for key in list(unusable)[:5])
+        advice = "`depthgate gallery show NAME` says why; enrol them again with --replace --same-person"
+        yield Finding("people", "warning", f"{len(unusable):,} cannot be recognised: {who}", advice)
+    simulated = sum(bool(re.fullmatch(r"sim-[0-9]{4}", name)) for name in names.values())
+    if simulated and any(sensor.external or sensor.camera not in (None, "simulated") for sensor in config.sensors):
+        detail = f"{simulated:,} simulated people are enrolled at a real door"
+        yield Finding("people", "warning", detail, "remove them, or give the door a gallery of its own")
 
 
 def check_method(config: Config) -> Finding:
@@ -100,6 +128,7 @@ class Sample:
     frames: list[Frame] = field(default_factory=list)
     times_s: list[float] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    nearest_mm: float | None = None
 
     @classmethod
     def take(cls, captures: Iterable[Capture], live: bool) -> "Sample":
@@ -111,6 +140,7 @@ class Sample:
                     sample.errors.append(str(capture.error))
                     continue
                 sample.frames.append(capture.frame)
+                sample.nearest_mm = capture.nearest_mm
                 if (time_s := time.monotonic() if live else capture.timestamp_s) is not None:
                     sample.times_s.append(time_s)
         except DepthgateError as error:
@@ -118,7 +148,8 @@ class Sample:
         return sample
 
 
-def check_sensor(sample: Sample, zone: Zone) -> Iterator[Finding]:
+def check_sensor(sample: Sample, zone: Zone, rotate: int = 0) -> Iterator[Finding]:
+    """`rotate` is how far the frames have been turned already."""
     for error in sample.errors[:3]:
         yield Finding("frames", "error", error)
     frames = [frame for frame in sample.frames if typical_depth_mm(frame) is not None]
@@ -132,13 +163,21 @@ def check_sensor(sample: Sample, zone: Zone) -> Iterator[Finding]:
         fps = float(1 / gaps_s[gaps_s > 0].mean())
         advice = "use a USB 3 port and cable, and a mode of 15 frames a second or more (the fps option)"
         yield _judged("frame rate", fps, f"{fps:.1f} frames a second", fps >= MIN_FPS, advice)
-    found = [(frame, face) for frame in frames if (face := find_face(frame))]
-    if found:
+    turn = upright_rotation(frames[:: -(-len(frames) // ROTATION_FRAMES)])
+    if turn:
+        right = (rotate + turn) % 360
+        advice = f"set rotate = {right} for this sensor (--rotate {right}); for depth images, camera.json takes it too"
+        detail = f"the picture is {'upside down' if turn == 180 else 'sideways'}"
+        yield Finding("rotate", "warning", detail, advice, right)
+        yield Finding("face", "warning", "not upright in any frame", "set rotate, and check again")
+    elif found := [(frame, face) for frame in frames if (face := find_face(frame))]:
         yield Finding("face", "ok", f"in {len(found)} of {len(frames)} frames")
-        yield from _check_faces(found, zone)
+        yield from _check_faces(found, zone, sample.nearest_mm)
     else:
         scene_mm = typical_depth_mm(frames[-1]) or 0
-        advice = "have someone face the camera from about 0.7 m; it must be upright, at about head height"
+        advice = coarseness(frames[-1]) or "have someone face the camera from about 0.7 m, at about its height"
+        if sample.nearest_mm:
+            advice += f"; in this mode it sees nothing nearer than {sample.nearest_mm:,.0f} mm"
         yield Finding("face", "warning", f"in none of the frames; the scene is about {scene_mm:,.0f} mm away", advice)
         if (noise := scene_noise_mm(frames[-1])) is not None:
             advice = "aim at a face to judge it: noise grows with distance"
@@ -149,12 +188,17 @@ def _judged(check: str, value: float, detail: str, good: bool, advice: str) -> F
     return Finding(check, "ok" if good else "warning", detail, "" if good else advice, round(value, 3))
 
 
-def _check_faces(found: list[tuple[Frame, Face]], zone: Zone) -> Iterator[Finding]:
+def _check_faces(found: list[tuple[Frame, Face]], zone: Zone, nearest_mm: float | None) -> Iterator[Finding]:
     """On the nearer half of the frames, since people walk up to a camera."""
     found = sorted(found, key=lambda pair: pair[1].nose_mm[2])[: (len(found) + 1) // 2]
     frame, face = found[len(found) // 2]
     distance, pixel = float(face.nose_mm[2]), float(face.nose_mm[2] / frame.camera.fx)
-    if distance < MIN_DISTANCE_MM:
+    if nearest_mm and distance < nearest_mm + ROOM_MM:
+        advice = (
+            f"stand further back than {nearest_mm + ROOM_MM:,.0f} mm: in this mode the camera sees nothing nearer "
+            f"than {nearest_mm:,.0f} mm"
+        )
+    elif distance < MIN_DISTANCE_MM:
         advice = f"stand further back than {MIN_DISTANCE_MM:.0f} mm, so that the whole face is in range and in view"
     elif pixel > MAX_PIXEL_MM:
         advice = f"stand within {MAX_PIXEL_MM * frame.camera.fx:,.0f} mm, or choose a mode with more pixels"
@@ -163,11 +207,11 @@ def _check_faces(found: list[tuple[Frame, Face]], zone: Zone) -> Iterator[Findin
     yield _judged("distance", distance, f"{distance:,.0f} mm, where a pixel is {pixel:.1f} mm", not advice, advice)
     crops = [frame.crop_around(face.nose_mm, FACE_RADIUS_MM) for frame, face in found]
     readings = float(np.median([np.mean(crop.depth > 0) for crop in crops]))
-    advice = "keep sunlight off the face, stand beyond the camera's least distance, and turn its projector on"
+    advice = "keep sunlight off the face, stand beyond the camera's least distance, and leave its projector on"
     yield _judged("readings", readings, f"on {readings:.0%} of the face", readings >= MIN_READINGS, advice)
     noise = float(np.median([misfit_mm(face) for _, face in found]))
     within_mm = distance * np.sqrt(MAX_NOISE_MM / max(noise, MAX_NOISE_MM))  # it grows with distance squared
-    advice = f"stand within about {within_mm:,.0f} mm, keep sunlight out, or use the camera's high-accuracy preset"
+    advice = f"stand within about {within_mm:,.0f} mm, and keep sunlight out; on a RealSense, try laser_power = 300"
     yield _judged("noise", noise, f"{noise:.1f} mm on the face", noise <= MAX_NOISE_MM, advice)
 
 

@@ -31,6 +31,7 @@ def chosen_sensors(
     pairs: list[str] | None,
     replay: Path | None,
     topic: str | None,
+    rotate: int | None,
 ) -> "list[SensorConfig]":
     """The one that the options describe, or the config's sensor of that name, or else all of the config's."""
     from depthgate_daemon.config import SensorConfig, parse
@@ -41,13 +42,18 @@ def chosen_sensors(
             "options": parse_pairs(pairs),
             "replay": replay or [],
             "topic": topic,
+            "rotate": rotate or 0,
         }
         return [parse(SensorConfig, {"name": name or camera or "replay", **source})]
-    sensors = [sensor for sensor in config.sensors if name in (None, sensor.name)]
+    if any(sensor.name == name and sensor.external for sensor in config.sensors):
+        raise InputError(f"the sensor {name!r} is external: run this on its own host, with --camera")
+    sensors = [sensor for sensor in config.own_sensors if name in (None, sensor.name)]
     if name is not None and not sensors:
         raise InputError(
             f"the config has no sensor {name!r}; it has {', '.join(s.name for s in config.sensors) or 'none'}"
         )
+    if rotate is not None:
+        return [parse(SensorConfig, sensor.model_dump() | {"rotate": rotate}) for sensor in sensors]
     return sensors
 
 
@@ -56,6 +62,6 @@ def captures_of(sensor: "SensorConfig") -> "Generator[Capture, None, None]":
     from depthgate_adapters.sources import open_camera, replay
 
     if sensor.camera is not None:
-        yield from open_camera(sensor.camera, sensor.options)
+        yield from open_camera(sensor.camera, sensor.options, sensor.rotate)
     for path in sensor.replay:
-        yield from replay(path, topic=sensor.topic)
+        yield from replay(path, topic=sensor.topic, rotate=sensor.rotate)

@@ -51,11 +51,27 @@ def rasterise(corners: Array, triangles: Array, shape: tuple[int, int]) -> tuple
 
 def render(vertices_mm: Array, triangles: Array, camera: Camera, shape: tuple[int, int]) -> tuple[Array, Array]:
     """A mesh in the camera frame as a depth image (NaN where empty), with the triangle seen at each pixel."""
-    inverse = 1 / np.where(vertices_mm[:, 2] > NEAREST_MM, vertices_mm[:, 2], np.nan)
-    columns = vertices_mm[:, 0] * inverse * camera.fx + camera.cx
-    rows = vertices_mm[:, 1] * inverse * camera.fy + camera.cy
-    buffer, owner = rasterise(np.column_stack([columns, rows, -inverse]), triangles, shape)
+    buffer, owner = rasterise(projected(vertices_mm, np.eye(4), camera), triangles, shape)
     return -1 / buffer, owner
+
+
+def projected(points: Array, to_camera_mm: Array, camera: Camera) -> Array:
+    """Each point as (column, row, -1 / depth), which is linear across a triangle. NaN if it is too near or behind."""
+    matrix = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]]) @ to_camera_mm[:3]
+    # Large arrays are made here: NumPy asks for huge pages and Numba does not, and page faults would double the time.
+    return _project(np.require(points, np.float64, ("C", "W")), matrix, np.empty(points.shape))
+
+
+@compiled
+def _project(points: Array, m: Array, corners: Array) -> Array:
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        depth = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
+        inverse = 1 / depth if depth > NEAREST_MM else np.nan
+        corners[i, 0] = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) * inverse
+        corners[i, 1] = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) * inverse
+        corners[i, 2] = -inverse
+    return corners
 
 
 def grid_triangles(rows: int, columns: int) -> Array:

@@ -35,6 +35,13 @@ class Surface:
             raise InputError(f"it is damaged: a face uses a vertex that is not among its {len(self.points):,}")
 
 
+def joined(parts: list[Surface]) -> Surface:
+    """Several meshes or clouds as one."""
+    starts = np.cumsum([0, *(len(part.points) for part in parts)]).tolist()
+    meshes = [part.triangles + at for part, at in zip(parts, starts, strict=False) if part.triangles is not None]
+    return Surface(np.concatenate([part.points for part in parts]), np.concatenate(meshes) if meshes else None)
+
+
 def fan_triangles(corners: Array, starts: Array, sizes: Array, stride: int = 1) -> Array | None:
     """Polygons as triangles, or None if there are none. Polygon i is every `stride`th corner from `starts[i]`."""
     counts = np.maximum(sizes - 2, 0)
@@ -48,10 +55,15 @@ def fan_triangles(corners: Array, starts: Array, sizes: Array, stride: int = 1) 
     else:
         first = np.repeat(starts, counts)
         second = first + stride * (np.arange(1, total + 1) - np.repeat(np.cumsum(counts) - counts, counts))
-    triangles = np.empty((total, 3), np.int32)
-    for column, at in enumerate((first, second, second + stride)):
-        values = corners[at]
-        if not (values.min() >= 0 and values.max() < MAX_TRIANGLES * 3):
+    return triangles_from([corners[at] for at in (first, second, second + stride)])
+
+
+def triangles_from(columns: list[Array]) -> Array:
+    """From the first, second and third corners, in whatever type the file has them."""
+    triangles = np.empty((len(columns[0]), 3), np.int32)
+    for column, values in enumerate(columns):
+        exact = np.can_cast(values.dtype, np.int32)  # then Surface's own check is enough
+        if not (exact or (values.min() >= 0 and values.max() < MAX_TRIANGLES * 3)):
             raise InputError("it is damaged: a face uses a vertex that it does not have")
         triangles[:, column] = values
     return triangles

@@ -23,6 +23,7 @@ def doctor(
     camera_options: options.CameraOptions = None,
     replay: streams.ReplayPath = None,
     topic: options.Topic = None,
+    rotate: streams.Rotate = None,
     name: streams.SensorName = None,
     frames: Annotated[int, typer.Option(min=1, max=300, help="How many to take from each sensor.")] = 45,
     gallery: options.GalleryLocation = None,
@@ -44,14 +45,14 @@ def doctor(
     from depthgate_daemon.config import load_config
 
     settings = load_config(config, gallery=gallery, method=method, model=model)
-    sensors = streams.chosen_sensors(settings, name, camera, camera_options, replay, topic)
+    sensors = streams.chosen_sensors(settings, name, camera, camera_options, replay, topic, rotate)
     broken = _report("install", diagnostics.check_install(settings), as_json)
     broken |= _report("recognition", [diagnostics.check_method(settings)], as_json)
     for sensor in sensors:
         with closing(streams.captures_of(sensor)) as captures:
             sample = diagnostics.Sample.take(islice(captures, frames), live=sensor.camera is not None)
         zone = Zone(**sensor.zone.model_dump())
-        broken |= _report(f"sensor {sensor.name}", diagnostics.check_sensor(sample, zone), as_json)
+        broken |= _report(f"sensor {sensor.name}", diagnostics.check_sensor(sample, zone, sensor.rotate), as_json)
     if not sensors:
         output.note("no sensor was checked; name one with --camera or --replay")
     raise typer.Exit(broken)

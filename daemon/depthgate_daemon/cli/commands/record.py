@@ -22,6 +22,7 @@ def record(
     camera_options: options.CameraOptions = None,
     replay: streams.ReplayPath = None,
     topic: options.Topic = None,
+    rotate: streams.Rotate = None,
     name: streams.SensorName = None,
     seconds: Annotated[float | None, typer.Option(min=0.001, help="Stop after this much of the stream.")] = None,
     frames: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
@@ -42,7 +43,7 @@ def record(
     from depthgate_adapters.sources import on_one_clock
     from depthgate_daemon.config import load_config
 
-    sensors = streams.chosen_sensors(load_config(config), name, camera, camera_options, replay, topic)
+    sensors = streams.chosen_sensors(load_config(config), name, camera, camera_options, replay, topic, rotate)
     if len(sensors) != 1:
         raise InputError("say what to record, with --camera, --replay or, for one of the config's sensors, --sensor")
     saved, failed = 0, False

@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from depthgate.arrays import Array
 from depthgate.errors import InputError
 from depthgate.frame import Frame
+from depthgate.geometry.resolution import explained
 from depthgate.geometry.rigid import transform
 from depthgate.stages import Face
 from depthgate_adapters.datasets.walk import is_picture
@@ -46,7 +47,7 @@ def draw(frame: Frame, face: Face | None, title: str, path: Path) -> None:
     if kind == "png" and path.is_file() and path.stat().st_size and not is_picture(path):
         raise InputError(f"{path} may be a depth image, and would be lost; choose another name")
     figure = Figure(figsize=(14, 4.2), layout="constrained")
-    figure.suptitle(title if face else f"{title}: no face found", parse_math=False)
+    figure.suptitle(title if face else explained(f"{title}: no face found", frame), parse_math=False)
     panels = figure.subplots(1, 4 if face else 2)
     depth = frame.depth_mm()
     near, far = depth_range(depth, face)

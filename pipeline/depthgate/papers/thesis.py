@@ -13,7 +13,7 @@ from depthgate.papers.matching.fusion import FUSIONS
 from depthgate.papers.matching.regions import Regions
 from depthgate.papers.matching.surfaces import Classifier, SurfaceMatcher
 from depthgate.papers.occlusion.difference import DifferenceDetector
-from depthgate.papers.occlusion.graph_cut import GraphCutDetector
+from depthgate.papers.occlusion.graph_cut import GraphCutDetector, require_maxflow
 from depthgate.papers.occlusion.mixtures import MixtureDetector
 from depthgate.papers.occlusion.removal import Detector
 from depthgate.papers.occlusion.second_cut import SecondCutDetector, bendable_face
@@ -65,6 +65,8 @@ def build_matcher(model: Model, **options: str) -> SurfaceMatcher:
 def load(model: Path | None = None, **options: str) -> Method:
     name, chosen = choose("thesis", CHOICES, options)
     require_open3d()
+    if chosen["occlusion"].startswith("graph-cut"):
+        require_maxflow()
     stored = read_model("thesis", model)
     registration = ModelRegistration(AverageFace.from_arrays(stored.part("average")), chosen["registration"])
     # A template is a surface, so every matcher and fusion can use it.
@@ -79,4 +81,5 @@ def train(scans: Iterable[Scan], out: Path, progress: Progress, **options: str) 
 
     choose("thesis", CHOICES, options)
     require_open3d()
+    require_maxflow()
     train_thesis(scans, out, progress)

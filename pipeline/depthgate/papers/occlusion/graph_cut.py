@@ -1,10 +1,13 @@
 """The graph cut detector (Alyuz, section 6.1.3), with learned regional and boundary terms."""
 
 from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from depthgate.arrays import Array, Arrays
+from depthgate.errors import ModelError
 from depthgate.geometry.grid import OUTLINE
 from depthgate.papers.occlusion.removal import Detector
 
@@ -16,6 +19,18 @@ BEHIND_WEIGHT = 0.4
 _SEED = 1e6
 
 
+@cache
+def require_maxflow() -> Any:
+    try:
+        import maxflow
+    except ImportError as error:
+        raise ModelError(
+            "the graph cut needs PyMaxflow, which has no wheel for this machine: install g++ and python3-dev, then "
+            "pip install PyMaxflow"
+        ) from error
+    return maxflow
+
+
 def steps(surface: Array) -> Array:
     """For each of NEIGHBOURS, that neighbour's value less the cell's own; NaN at the border."""
     rows, columns = surface.shape
@@ -25,9 +40,7 @@ def steps(surface: Array) -> Array:
 
 def minimum_cut(to_occluder: Array, to_face: Array, links: Array) -> Array:
     """The cells left with the occluder by the cheapest cut. `links` has a grid of weights for each of NEIGHBOURS."""
-    import maxflow
-
-    graph = maxflow.Graph[float]()
+    graph = require_maxflow().Graph[float]()
     nodes = graph.add_grid_nodes(to_face.shape)
     for (row, column), weights in zip(NEIGHBOURS, links, strict=True):
         structure = np.zeros((3, 3))

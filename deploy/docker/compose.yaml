@@ -21,8 +21,9 @@ services:
       - gallery:/var/lib/depthgate
       - keys:/var/lib/depthgate-key
       - cache:/var/cache/depthgate
-    # For other hosts, with network.listen set:
-    # ports: ["9480-9482:9480-9482"]
+    ports:
+      - "127.0.0.1:8478:8478"  # the console; it has no TLS here, so keep it on loopback
+      # - "9480-9482:9480-9482"  # for other hosts, with network.listen set
 
   prometheus:
     <<: *confined
@@ -35,8 +36,19 @@ services:
   grafana:
     <<: *confined
     image: grafana/grafana:11.1.0
+    entrypoint:  # without GRAFANA_PASSWORD, the admin gets a random password, and never Grafana's usual one
+      - sh
+      - -ec
+      - |
+        file="$$GF_PATHS_DATA/admin-password"
+        if [ -z "$$GF_SECURITY_ADMIN_PASSWORD" ]; then
+          [ -s "$$file" ] || (umask 077; head -c 18 /dev/urandom | base64 > "$$file")
+          GF_SECURITY_ADMIN_PASSWORD=$$(cat "$$file")
+        fi
+        exec /run.sh
     environment:
-      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?choose a password for Grafana's admin}
+      GF_PATHS_DATA: /var/lib/grafana
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/depthgate.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"

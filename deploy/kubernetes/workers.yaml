@@ -51,4 +51,4 @@ spec:
         target: {type: Utilization, averageUtilization: 60}
   behavior:
     scaleUp:
-      stabilizationWindowSeconds: 120  # a new worker compiles at first, which is not load
+      stabilizationWindowSeconds: 120  # on a processor unlike the image builder's, a new worker compiles at first

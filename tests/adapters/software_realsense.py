@@ -34,6 +34,14 @@ def counting(number):
     return np.full((ROWS, COLUMNS), 5000 + number, np.uint16)
 
 
+def video_frame(profile, pixels, number, unit_m):
+    frame = rs.software_video_frame()
+    frame.pixels, frame.bpp, frame.stride, frame.profile = pixels, 2, pixels.strides[0], profile
+    frame.timestamp, frame.domain = 1000.0 + 40 * number, rs.timestamp_domain.hardware_clock
+    frame.frame_number, frame.depth_units = number, unit_m
+    return frame
+
+
 @contextmanager
 def attached(context, images=counting, serial="0123", frame_unit_m=0.0001, lens=None, model=None, modes=()):
     """While the sensor is open, it sends `images(0)`, `images(1)` and so on, until one is None.
@@ -64,11 +72,7 @@ def attached(context, images=counting, serial="0123", frame_unit_m=0.0001, lens=
         number = 0
         while not done.wait(0.005):
             if sensor.get_active_streams() and (pixels := images(number)) is not None:
-                frame = rs.software_video_frame()
-                frame.pixels, frame.bpp, frame.stride, frame.profile = pixels, 2, 2 * lens.width, profile
-                frame.timestamp, frame.domain = 1000.0 + 40 * number, rs.timestamp_domain.hardware_clock
-                frame.frame_number, frame.depth_units = number, frame_unit_m
-                sensor.on_video_frame(frame)
+                sensor.on_video_frame(video_frame(profile, pixels, number, frame_unit_m))
                 number += 1
 
     thread = threading.Thread(target=send, daemon=True)

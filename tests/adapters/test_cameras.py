@@ -1,4 +1,5 @@
 import sys
+import time
 from contextlib import closing
 from itertools import islice
 
@@ -6,14 +7,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from depthgate import Recogniser
 from depthgate.errors import InputError
-from depthgate.frame import Camera
+from depthgate.frame import Camera, Frame
+from depthgate.simulation.dataset import Plan, simulate
+from depthgate.simulation.heads import load_heads
 from depthgate_adapters.cameras import realsense, usb
 from depthgate_adapters.cameras.settings import Settings
-from depthgate_adapters.sources import CameraError, open_camera
+from depthgate_adapters.sources import CameraError, open_camera, replay
 
 rs = pytest.importorskip("pyrealsense2", exc_type=ImportError)
-from adapters.software_realsense import COLUMNS, ROWS, SETTINGS, attached, counting, intrinsics  # noqa: E402
+from adapters.software_realsense import COLUMNS, ROWS, SETTINGS, attached, counting, intrinsics, video_frame  # noqa: E402
 
 PATIENT = {"timeout_s": 60}
 
@@ -21,7 +25,10 @@ PATIENT = {"timeout_s": 60}
 @pytest.fixture
 def context(monkeypatch):
     """The context that the adapter makes for itself, which must not search the network."""
-    shared = rs.context({"dds": False, "device-mask": int(rs.product_line.sw_only)})
+    try:
+        shared = rs.context({"dds": False, "device-mask": int(rs.product_line.sw_only)})
+    except (TypeError, AttributeError):  # an older SDK
+        shared = rs.context()
 
     def make(settings):
         assert settings == {"dds": False}
@@ -154,6 +161,50 @@ def test_a_camera_that_the_sdk_does_not_list_is_not_blamed_on_its_cable(
     monkeypatch.setattr(usb, "DEVICES", tmp_path)
     with pytest.raises(CameraError, match=cause):
         Settings().choose_device(make, [])
+
+
+def test_what_the_sdk_records_is_read_back(tmp_path):
+    """Its older versions write a ROS 1 bag, and its newer ones a ROS 2 database."""
+    path = tmp_path / ("a.db3" if hasattr(rs.context, "convert_bag_to_db3") else "a.bag")
+    device, stream = rs.software_device(), rs.video_stream()
+    sensor = device.add_sensor("Stereo Module")
+    stream.type, stream.fmt, stream.bpp, stream.fps = rs.stream.depth, rs.format.z16, 2, 30
+    stream.width, stream.height, stream.intrinsics = COLUMNS, ROWS, intrinsics()
+    profile = sensor.add_video_stream(stream).as_video_stream_profile()
+    sensor.add_read_only_option(rs.option.depth_units, 0.0001)
+    recorder = rs.recorder(str(path), device)
+    sensor.open(profile)
+    sensor.start(rs.frame_queue(10))
+    for number in range(5):
+        sensor.on_video_frame(video_frame(profile, counting(number), number, 0.0001))
+        time.sleep(0.05)
+    sensor.stop()
+    sensor.close()
+    del recorder
+    frames = [capture.frame for capture in replay(path)]
+    assert [frame.depth[0, 0] for frame in frames] == [5000 + number for number in range(5)]
+    assert (frames[0].unit_mm, frames[0].camera) == (0.1, Camera(60, 61, 31.5, 23.25))
+
+
+def test_a_camera_mounted_sideways_gives_the_upright_ones_results(context):
+    scans = list(simulate(load_heads(), Plan(people=2, probes=1, occluded_share=0, expressions=("neutral",))))
+    recogniser = Recogniser()
+    for scan in scans[::2]:
+        recogniser.enroll(scan.person, [scan.frame])
+    for number, degrees in enumerate((0, 90, 180, 270)):
+        scan = scans[1 + 2 * (number % 2)]
+        camera, pixels = scan.frame.camera, np.rot90(scan.frame.depth, degrees // 90).copy()
+        lens = intrinsics()
+        lens.height, lens.width = pixels.shape
+        lens.fx, lens.fy, lens.ppx, lens.ppy = Frame(scan.frame.depth, camera).rotated(-degrees % 360).camera.as_array()
+        serial = str(degrees)
+        with attached(context, lambda _, p=pixels: p, serial, scan.frame.unit_mm / 1000, lens, "D435"):
+            turned = recogniser.identify(take(1, PATIENT | {"serial": serial}, degrees)[0].frame)
+        upright = recogniser.identify(scan.frame)
+        assert (turned.outcome, turned.person) == (upright.outcome, upright.person)
+        assert turned.candidates[0].person == scan.person
+        assert turned.candidates[0].score == pytest.approx(upright.candidates[0].score, abs=0.05)
+        assert turned.nose_mm == pytest.approx(upright.nose_mm, abs=0.2)
 
 
 def test_wrong_names_are_named():

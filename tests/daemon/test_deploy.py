@@ -1,6 +1,7 @@
 """The files under deploy/, checked by the tools that read them."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -44,6 +45,25 @@ def test_systemd_accepts_the_unit_and_finds_it_confined(tmp_path):
     verified = subprocess.run([program("systemd-analyze"), "verify", unit], capture_output=True, text=True)
     assert verified.returncode == 0 and unit.name not in verified.stderr, verified.stderr
     subprocess.run([program("systemd-analyze"), "security", "--offline=true", "--threshold=20", unit], check=True)
+
+
+def test_compose_needs_no_variable_and_publishes_the_console_on_loopback_alone():
+    text = (DEPLOY / "docker/compose.yaml").read_text()
+    http = load_config(DEPLOY / "docker/config.toml").http
+    assert http.host == "0.0.0.0" and ":?" not in text
+    assert yaml.safe_load(text)["services"]["depthgate"]["ports"] == [f"127.0.0.1:{http.port}:{http.port}"]
+
+
+def test_grafana_keeps_a_random_password_unless_it_is_given_one(tmp_path):
+    *shell, script = yaml.safe_load((DEPLOY / "docker/compose.yaml").read_text())["services"]["grafana"]["entrypoint"]
+    script = script.replace("$$", "$").replace("/run.sh", "printenv GF_SECURITY_ADMIN_PASSWORD")
+
+    def password(given):
+        variables = {"GF_PATHS_DATA": str(tmp_path), "GF_SECURITY_ADMIN_PASSWORD": given, "PATH": os.defpath}
+        return subprocess.check_output([*shell, script], env=variables, text=True).strip()
+
+    assert password("mine") == "mine"
+    assert len(password("")) == 24 and password("") == (tmp_path / "admin-password").read_text().strip()
 
 
 @pytest.mark.parametrize("kind", ["systemd", "docker", "kubernetes"])

@@ -60,7 +60,7 @@ def pixels_of(message: Any) -> Array:
     if not hasattr(message, "encoding"):
         if "compressedDepth" not in message.format:
             return parse_image(message.data.tobytes()).astype(ENCODINGS[encoding], copy=False)
-        return _decompressed(message.data.tobytes(), encoding == "32FC1", "rvl" in message.format)
+        return decompressed(message.data.tobytes(), encoding == "32FC1", "rvl" in message.format)
     dtype = np.dtype((">" if message.is_bigendian else "<") + ENCODINGS[encoding])
     rows, columns, step = message.height, message.width, message.step
     if not (0 < columns * dtype.itemsize <= step and 0 < rows * step <= len(message.data)):
@@ -68,7 +68,8 @@ def pixels_of(message: Any) -> Array:
     return np.ndarray((rows, columns), dtype, message.data, 0, (step, dtype.itemsize)).astype(ENCODINGS[encoding])
 
 
-def _decompressed(data: bytes, inverse: bool, is_rvl: bool) -> Array:
+def decompressed(data: bytes, inverse: bool, is_rvl: bool) -> Array:
+    """An image of ROS's compressedDepth transport."""
     if len(data) < COMPRESSED_HEADER.size + RVL_SIZE.size:
         raise InputError("the image is truncated")
     _, a, b = COMPRESSED_HEADER.unpack_from(data)

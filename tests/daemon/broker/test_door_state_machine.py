@@ -54,6 +54,12 @@ class DoorMachine(RuleBasedStateMachine):
         for _ in range(frames):
             self.frame(person, left)
 
+    @rule(person=st.sampled_from(ENROLLED), between=st.sampled_from([None, *STRANGERS, "fault"]))
+    def flicker(self, person, between):
+        for _ in range(2):
+            self.frame(person)
+            self.frame(person, fault=RAISE) if between == "fault" else self.frame(between)
+
     @rule(seconds=st.sampled_from([0.2, 1, 5, 20, -30]))
     def gap(self, seconds):
         self.door.time_s += seconds

@@ -60,7 +60,7 @@ class _Sensor:
         hello["simulated"] = (config.camera or "").strip().lower() == "simulated"
         self._hello = SensorHello.model_validate(hello)
         self._credit = self._sent = 0
-        self._hello_s = -HELLO_INTERVAL_S
+        self._hello_s, self._hello_answered = -HELLO_INTERVAL_S, False
 
     def stream(self, admit: Admit | None) -> None:
         self._credit = self._sent = 0
@@ -111,12 +111,23 @@ class _Sensor:
                     continue
                 while not self._link.send(Opening(file=number, frame=skip)):
                     self._listen(0.005)
+                if not (ahead or self._config.live):
+                    self._wait_until_heard()
                 for capture in islice(captures, skip, None):
                     any_frame |= capture.frame is not None
                     yield capture
             if not (self._config.loop and any_frame):
                 return
             admit = Admit()
+
+    def _wait_until_heard(self) -> None:
+        """A crash loses what ZeroMQ has yet to send, and the daemon would then blame the file before this one."""
+        while self._listen(0):
+            pass
+        self._hello_answered, deadline_s = False, time.monotonic() + HELLO_INTERVAL_S
+        self._link.send(self._hello)
+        while not self._hello_answered and (left_s := deadline_s - time.monotonic()) > 0:
+            self._listen(left_s)
 
     def _read(self, file: Path | Capture) -> Iterable[Capture]:
         config = self._config
@@ -150,6 +161,7 @@ class _Sensor:
         if isinstance(message, Goodbye) and message.refusal is not None:
             raise Refused(message.refusal)
         if isinstance(message, Credit):
+            self._hello_answered |= message.total <= self._credit  # unasked, the daemon sends only new credit
             self._credit = max(self._credit, message.total)
         return message is not None
 

@@ -70,6 +70,11 @@ def test_dots_and_digits_in_text_and_comments_count_toward_no_limit(tmp_path):
     assert load(tmp_path, text).method == long
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_any_line_ending_is_read(tmp_path, ending):
+    assert load(tmp_path, f"[retries]{ending}free_failures = 4{ending}").retries.free_failures == 4
+
+
 def test_defaults_are_those_of_the_library():
     """They are written again in the config, which must load without NumPy."""
     assert Config().stranger_rate == DEFAULT_STRANGER_RATE

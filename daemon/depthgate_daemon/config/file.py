@@ -17,11 +17,11 @@ _TEXT_OR_COMMENT = re.compile(
 
 def read_file(file: Path) -> dict[str, Any]:
     try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
+        with file.open(encoding="utf-8-sig") as stream:
+            text = stream.read(MAX_FILE_BYTES + 1)
+        if len(text.encode()) > MAX_FILE_BYTES:
             raise InputError(f"{file}: a config file has at most {MAX_FILE_BYTES:,} bytes")
-        _check_limits(file, text := content.decode("utf-8-sig"))
+        _check_limits(file, text)
         return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None

@@ -132,25 +132,20 @@ class Matcher(Protocol):
 
 
 @runtime_checkable
-class PartialSearch(Protocol):
-    """Optional. With such a matcher a large gallery fetches the rest of a template only when it is asked for."""
+class Outlining(Protocol):
+    """Optional. A matcher that reads only part of most templates, so that a large gallery need not be loaded whole."""
 
     @property
     def searched(self) -> Collection[str]:
-        """The arrays of a template that a search reads for everyone."""
-
-
-@runtime_checkable
-class Outlining(PartialSearch, Protocol):
-    """Optional. A `PartialSearch` that says beforehand whose whole templates it will read, to fetch them at once."""
+        """The arrays that `index`, `wanted` and `score` may read of every template."""
 
     def wanted(self, evidence: Arrays, index: Any) -> Iterable[int]:
         """The places whose other arrays `score` will read."""
 
 
 def searched_arrays(matcher: Matcher) -> tuple[str, ...]:
-    """`PartialSearch.searched`. Empty if the matcher reads whole templates."""
-    return tuple(matcher.searched) if isinstance(matcher, PartialSearch) else ()
+    """`Outlining.searched`. Empty if the matcher reads whole templates."""
+    return tuple(matcher.searched) if isinstance(matcher, Outlining) else ()
 
 
 @runtime_checkable

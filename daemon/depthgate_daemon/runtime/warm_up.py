@@ -3,8 +3,9 @@
 from contextlib import suppress
 
 from depthgate.errors import EnrolmentError
-from depthgate.recogniser import Recogniser, Work
+from depthgate.recogniser import Recogniser
 from depthgate.stages import Method
+from depthgate.tracking import FrameStream
 
 
 def warm_up(method: Method) -> None:
@@ -15,6 +16,6 @@ def warm_up(method: Method) -> None:
     recogniser = Recogniser(method)
     with suppress(EnrolmentError):  # a plug-in need not take to a simulated face
         recogniser.enroll("warm-up", [frame])
-    recogniser.run(first := Work(frame))
-    if first.face is not None:
-        recogniser.run(Work(frame, start=first.face, evidence=first.evidence))
+    stream = FrameStream()
+    for time_s in (0, 0.03, 0.06, 0.2):  # it is found, confirmed, only followed, and matched again
+        stream.feed(recogniser, time_s, frame)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, func, or_, select
 
+from depthgate_daemon.gallery.dates import parse_time
 from depthgate_daemon.gallery.journal import ROLES, milliseconds
-from depthgate_daemon.gallery.people import Person, fitting, holds, parse_time, tidy_name
+from depthgate_daemon.gallery.people import Person, fitting, holds, tidy_name
 from depthgate_daemon.gallery.schema import events
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.records import Record, is_stale

@@ -1,22 +1,27 @@
 """A person as the gallery knows them, and the rules for their details."""
 
-import re
 import secrets
 import unicodedata
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from datetime import UTC, date, datetime, time
-from itertools import product
-from typing import Any
+from datetime import UTC, datetime, time
+from typing import Any, Literal
 
 from depthgate.errors import InputError
+from depthgate_daemon.gallery.dates import END_OF_DAY, now, parse_date
 
 MAX_NAME_CHARACTERS = 200
 MAX_CREDENTIAL_CHARACTERS = 64
 MAX_CONSENT_CHARACTERS = 1000
-_DATE_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-_TIMES_OF_DAY = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+NOTHING = ("", "none", "never")
+"""Each of these takes a detail away."""
+
+Standing = Literal["active", "suspended", "expired", "not_started", "no_face"]
+_BARS: dict[Standing, str] = {
+    "suspended": "the enrolment is suspended",
+    "expired": "the enrolment has expired",
+    "not_started": "the enrolment has not started",
+}
 
 
 @dataclass(frozen=True)
@@ -25,8 +30,9 @@ class Person:
     """Random. Workers, queues and logs know people by this alone."""
     name: str
     enrolled_at: str
-    """ISO 8601, in UTC, like every time here."""
+    """When they were added. ISO 8601, in UTC, like every time here."""
     scans: int
+    """None at all for someone from the staff list whose face has yet to be enrolled."""
     change: int
     """The gallery's change number when this person last changed."""
     credential: str = ""
@@ -35,48 +41,106 @@ class Person:
     """How they consented, in the operator's words."""
     consent_at: str | None = None
     expires: str | None = None
+    reference: str | None = None
+    """The employer's own number for them. Two people may share a name if each has one."""
+    starts: str | None = None
+    suspended: bool = False
+    credential_is_random: bool = False
+    """No card carries it. Schema 1 did not record this."""
+    grown_scans: int = 0
+    """Those of `scans` that came from entries which a card verified."""
+    grown_at: str | None = None
 
     @property
     def expired(self) -> bool:
         return self.expires is not None and datetime.fromisoformat(self.expires) <= datetime.now(UTC)
 
+    @property
+    def standing(self) -> Standing:
+        if self.suspended:
+            return "suspended"
+        if self.expired:
+            return "expired"
+        if self.starts is not None and datetime.now(UTC) < datetime.fromisoformat(self.starts):
+            return "not_started"
+        return "active" if self.scans else "no_face"
+
+    @property
+    def barred(self) -> str | None:
+        """Why they must be refused now, even if they are recognised."""
+        return _BARS.get(self.standing)
+
     def to_record(self, unusable: str | None = None) -> dict[str, Any]:
-        """`unusable` is why they have no template for the method in use."""
-        details = {key: value for key, value in vars(self).items() if key not in ("name", "change")}
-        return {"type": "person", "person": self.name, **details, "expired": self.expired, "unusable": unusable}
+        private = ("name", "change", "credential_is_random")
+        details = {key: value for key, value in vars(self).items() if key not in private}
+        return {
+            "type": "person",
+            "person": self.name,
+            **details,
+            "expired": self.expired,
+            "standing": self.standing,
+            "unusable": unusable,
+        }
 
 
 @dataclass(frozen=True)
 class Details:
-    """What to set. None leaves a detail as it is; an empty consent or expiry takes it away."""
+    """What to set. None leaves a detail as it is, and an empty text takes it away."""
 
     name: str | None = None
     credential: str | None = None
+    """`none` withdraws the card, and gives a random credential."""
     consent: str | None = None
     expires: str | None = None
+    reference: str | None = None
+    starts: str | None = None
+    suspended: bool | None = None
 
     def applied(self, person: Person) -> Person:
+        new: dict[str, Any] = {}
         if self.name is not None:
-            person = replace(person, name=tidy_name(self.name))
+            new["name"] = tidy_name(self.name)
         if self.credential is not None:
-            person = replace(person, credential=tidy_credential(self.credential))
+            if (credential := tidy_credential(self.credential)).lower() == "none":
+                if not person.credential_is_random:
+                    new |= {"credential": new_credential(), "credential_is_random": True}
+            elif credential != person.credential:
+                new |= {"credential": credential, "credential_is_random": False}
         if self.consent is not None:
             consent = _tidy(self.consent, "consent record", MAX_CONSENT_CHARACTERS) if self.consent.strip() else None
             if consent != person.consent:
-                person = replace(person, consent=consent, consent_at=consent and _now())
-        if self.expires is not None:
-            never = self.expires.strip().lower() in ("", "never")
-            expires = None if never else parse_expiry(self.expires).isoformat(timespec="seconds")
-            person = replace(person, expires=expires)
+                new |= {"consent": consent, "consent_at": consent and now()}
+        if self.reference is not None:
+            new["reference"] = None if _is_nothing(self.reference) else tidy_reference(self.reference)
+        for field, text, time_of_day in (("starts", self.starts, time.min), ("expires", self.expires, END_OF_DAY)):
+            if text is not None:
+                new[field] = None if _is_nothing(text) else parse_date(text, time_of_day).isoformat(timespec="seconds")
+        if self.suspended is not None:
+            new["suspended"] = self.suspended
+        if (self.starts or "").strip().lower() == "never":
+            raise InputError("a start of `never` is unclear: write `none` for no start date, or suspend them")
+        person = replace(person, **new)
+        if new.get("starts") and person.expires is not None and new["starts"] > person.expires:
+            raise InputError("the start is after the expiry")
         return person
 
 
+DETAILS = tuple(field.name for field in fields(Details))
+
+
 def changed_details(before: Person, after: Person) -> list[str]:
-    return [field.name for field in fields(Details) if vars(before)[field.name] != vars(after)[field.name]]
+    return [name for name in DETAILS if vars(before)[name] != vars(after)[name]]
+
+
+def differences(before: Person | None, after: Person) -> dict[str, dict[str, Any]]:
+    """The values before and after, of each detail that differs. A new person had none."""
+    earlier = {"suspended": False, "scans": 0} if before is None else vars(before)
+    pairs = {name: (earlier.get(name), vars(after)[name]) for name in (*DETAILS, "scans")}
+    return {name: {"before": old, "after": new} for name, (old, new) in pairs.items() if old != new}
 
 
 def new_person(name: str) -> Person:
-    return Person(secrets.token_hex(16), tidy_name(name), _now(), 0, 0, new_credential())
+    return Person(secrets.token_hex(16), tidy_name(name), now(), 0, 0, new_credential(), credential_is_random=True)
 
 
 def new_credential() -> str:
@@ -92,6 +156,10 @@ def tidy_credential(credential: str) -> str:
     return _tidy(credential, "credential", MAX_CREDENTIAL_CHARACTERS)
 
 
+def tidy_reference(reference: str) -> str:
+    return _tidy(reference, "reference", MAX_CREDENTIAL_CHARACTERS)
+
+
 def comparable_name(name: str) -> str:
     """Names that differ only in letter case, spacing or how an accent is encoded are one name."""
     return _folded(tidy_name(name))
@@ -102,11 +170,11 @@ def name_order(person: Person) -> str:
 
 
 def fitting(people: Iterable[Person], search: str | None) -> list[Person]:
-    """Those whose name or credential holds the text. An empty search fits everyone."""
+    """Those whose name, credential or reference holds the text. An empty search fits everyone."""
     if not (search and search.strip()):
         return list(people)
     part = comparable_name(search)
-    return [person for person in people if part in _folded(f"{person.name}\n{person.credential}")]
+    return [each for each in people if part in _folded(f"{each.name}\n{each.credential}\n{each.reference or ''}")]
 
 
 def holds(text: str, search: str) -> bool:
@@ -114,37 +182,12 @@ def holds(text: str, search: str) -> bool:
     return comparable_name(search) in _folded(text)
 
 
-def parse_time(text: str, time_of_day: time = time.min) -> datetime:
-    """In UTC. A date alone gets `time_of_day`, and a time without a zone is this machine's."""
-    with suppress(ValueError, OverflowError):
-        return datetime.combine(date.fromisoformat(text.strip()), time_of_day).astimezone(UTC)
-    with suppress(ValueError, OverflowError):
-        return datetime.fromisoformat(text.strip()).astimezone(UTC)
-    raise InputError(f"write a date as 2030-12-31, or with a time as 2030-12-31T17:00, not {text[:40]!r}")
-
-
-def parse_expiry(text: str) -> datetime:
-    """`parse_time` to the end of the day. It also takes a spreadsheet's spelling, if that has only one meaning."""
-    with suppress(InputError):
-        return parse_time(text, time.max)
-    words, readings = " ".join(re.sub(r"[-/.,]", " ", text).split()), set()
-    day_first = re.match(r"\s*[0-9]{1,2}\.", text)  # wherever dates are written with full stops
-    for order, clock in product(_DATE_ORDERS, _TIMES_OF_DAY):
-        if not (day_first and order.startswith("%m")):
-            with suppress(ValueError, OverflowError):
-                read = datetime.strptime(words, order + clock)
-                readings.add((read if clock else datetime.combine(read, time.max)).astimezone(UTC))
-    if len(readings) > 1:
-        raise InputError(f"{text.strip()!r} could have the day or the month first; write a date as 2030-12-31")
-    return readings.pop() if readings else parse_time(text)
+def _is_nothing(text: str) -> bool:
+    return text.strip().lower() in NOTHING
 
 
 def _folded(text: str) -> str:
     return unicodedata.normalize("NFD", text.casefold())
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def _tidy(text: str, what: str, most: int) -> str:

@@ -146,7 +146,7 @@ def _add_enrolments(api: APIRouter, enrolments: EnrolmentService, tokens: Tokens
         """Begin to enrol whoever is at the sensor. Ask for the enrolment until it is `enrolled` or `refused`."""
 
         def authorised() -> bool:
-            return tokens.role_of(bearer.credentials.strip()) == "admin"
+            return tokens.holder_of(bearer.credentials.strip()) is not None
 
         details = Details(None, wanted.credential, wanted.consent, wanted.expires)
         request = EnrolmentRequest(wanted.name, details, wanted.replace, wanted.allow_duplicate, wanted.same_person)

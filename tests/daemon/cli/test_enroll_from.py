@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from depthgate.errors import InputError
 from depthgate_daemon.cli.main import build_app
-from depthgate_daemon.gallery.people import parse_expiry
+from depthgate_daemon.gallery.dates import END_OF_DAY, parse_date
 
 
 def enroll_from(rig, path, *options):
@@ -67,10 +67,10 @@ def test_a_folder_without_a_scan_is_an_error(rig):
     "text", ["2030/12/31", "31.12.2030", "31/12/2030", "12/31/2030", "31-Dec-2030", "December 31, 2030"]
 )
 def test_a_date_with_one_meaning_is_read_however_it_is_spelt(text):
-    assert parse_expiry(text) == parse_expiry("2030-12-31")
+    assert parse_date(text, END_OF_DAY) == parse_date("2030-12-31", END_OF_DAY)
 
 
 @pytest.mark.parametrize("text", ["01/02/2030", "31/12/30", "47848", "soon", "2030-13-01"])
 def test_any_other_is_refused(text):
     with pytest.raises(InputError, match="write a date as"):
-        parse_expiry(text)
+        parse_date(text, END_OF_DAY)

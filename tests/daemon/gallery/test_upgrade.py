@@ -97,9 +97,15 @@ def released(tmp_path_factory):
         yield folder, url, *json.loads((folder / "told.json").read_text())
 
 
+def as_released(record, released):
+    return {key: record[key] for key in released}
+
+
 def assert_whole(config, folder, people, log):
     with Gallery(config=config) as gallery, Store(config.location) as store:
-        assert [person.to_record() for person in gallery.people()] == [each | {"unusable": None} for each in people]
+        assert [
+            as_released(now.to_record(), then) for now, then in zip(gallery.people(), people, strict=True)
+        ] == people
         assert gallery.unusable() == {}
         for person in gallery.people():
             assert len(store.crops(person)) == 4
@@ -123,7 +129,7 @@ def test_its_gallery_log_config_and_tokens_open_whole_and_its_erasures_stand(rel
     config = load_config(site / "door.toml")
     assert (config.log.keep_days, config.approach.cool_down_s, config.sensors[0].zone.far_mm) == (60, 5, 1500)
     assert_whole(config, folder, people, log)
-    assert Tokens(config).role_of(token) == "admin"
+    assert Tokens(config).holder_of(token).role == "admin"
     report = restore(config.location, site / "older.backup", PASSPHRASE, replace=True)
     assert (report.people, list(report.fates)) == (3, [Fate.STAYS_ERASED])
     assert back_up(config.location, site / "older.backup", PASSPHRASE) == 3

@@ -24,11 +24,11 @@ def token(
 ) -> None:
     """Print the admin's token for the console and the HTTP API."""
     from depthgate_daemon.config import load_config
-    from depthgate_daemon.web.tokens import Role, Tokens
+    from depthgate_daemon.web.tokens import SharedRole, Tokens
 
     if viewer and card_reader:
         raise typer.BadParameter("choose --viewer or --card-reader, not both")
-    role: Role = "viewer" if viewer else "card-reader" if card_reader else "admin"
+    role: SharedRole = "viewer" if viewer else "card-reader" if card_reader else "admin"
     settings = load_config(config, gallery=gallery)
     secret = Tokens(settings).token(role, new=new)
     output.note(f"the {role} token of the daemon whose gallery is {settings.location}")

@@ -11,7 +11,7 @@ from depthgate.errors import EnrolmentError, InputError
 from depthgate.frame import Frame
 from depthgate.geometry.resolution import explained
 from depthgate.methods import load_method
-from depthgate.results import Outcome, Result
+from depthgate.results import Outcome, Result, ScaleReading
 from depthgate.second_face import two_faces
 from depthgate.stages import Face, Method, Scores, Zone
 from depthgate.template_index import TemplateIndex
@@ -21,6 +21,8 @@ STAGES: tuple[Stage, ...] = ("registration", "occlusion", "matching")
 CROP_RADIUS_MM = 170.0
 MAX_ENROLMENT_OCCLUSION = 0.35
 """A face more covered than this is no good view: it may be matched, but is neither enrolled nor called unknown."""
+SCALE_READING_RATE = DEFAULT_STRANGER_RATE / 10
+"""The share of strangers' approaches that may give a reading of the sensor's scale."""
 _NO_FACE = Result(Outcome.NO_FACE, "no face found")
 _FOLLOWED = Result(Outcome.UNSURE, "followed, but not matched")
 
@@ -57,6 +59,9 @@ class Work:
     """That on which the approach was decided, once newer evidence has taken its place."""
     differs_from_decided: bool = False
     """Out: the evidence cannot be of the person of `decided_evidence`."""
+    measure_scale: bool = False
+    scale_reading: ScaleReading | None = None
+    """Out: given only for someone who is surely enrolled."""
     described: Arrays | None = None
     """The matcher's `describe` of the face. Given with `face`, it is not computed again. It stays in this process."""
     scored: tuple[Sequence[str], Scores] | None = None
@@ -208,11 +213,22 @@ class Recogniser:
         scores = self.templates.score(work.evidence)
         work.scored = self.templates.people, scores
         result = self._decide(scores, work.face, work.claim)
+        if work.measure_scale:
+            work.scale_reading = self._scale_reading(work.face, work.evidence)
         if work.confirm and result.person is not None and work.evidence is not latest:
             alone = self._decide(self.templates.score(latest), work.face, work.claim)
             if alone.outcome is Outcome.UNKNOWN or alone.person not in (None, result.person):
                 return replace(result, outcome=Outcome.UNSURE, reason="the frames disagree", person=None)
         return result
+
+    def _scale_reading(self, face: Face, evidence: Arrays) -> ScaleReading | None:
+        if self.method.scale_measuring is None:
+            return None
+        scores, errors, precision = self.method.scale_measuring.measure_scale(face, evidence, self.templates.index())
+        person = decide(scores, self.templates.people, min(self.stranger_rate, SCALE_READING_RATE)).person
+        return (
+            None if person is None else ScaleReading(person, tuple(errors.tolist()), tuple(precision.ravel().tolist()))
+        )
 
     def _decide(self, scores: Scores, face: Face, claim: str | None) -> Result:
         place = None if claim is None else self.templates.places[claim]

@@ -22,6 +22,17 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class ScaleReading:
+    """How far a sensor seems to be off, going by one enrolled person's face."""
+
+    person: str
+    errors: tuple[float, float]
+    """Of the focal length and of depth: 0.03 is 3% too large."""
+    precision: tuple[float, float, float, float]
+    """The inverse of their covariance, row by row."""
+
+
+@dataclass(frozen=True)
 class Result:
     outcome: Outcome
     reason: str

@@ -149,6 +149,14 @@ def searched_arrays(matcher: Matcher) -> tuple[str, ...]:
 
 
 @runtime_checkable
+class ScaleMeasuring(Protocol):
+    """Optional. With such a matcher a stream estimates and corrects its sensor's error of scale."""
+
+    def measure_scale(self, face: Face, evidence: Arrays, index: Any) -> tuple[Scores, Array, Array]:
+        """The scores with the scale left free, and a `ScaleReading`'s errors and precision against the best person."""
+
+
+@runtime_checkable
 class Amendable(Protocol):
     """An index with these is kept through changes to the gallery. Any other is built again after each."""
 
@@ -183,6 +191,10 @@ class Method:
     @cached_property
     def pose_follower(self) -> PoseFollower | None:
         return self.registration if isinstance(self.registration, PoseFollower) else None
+
+    @cached_property
+    def scale_measuring(self) -> ScaleMeasuring | None:
+        return self.matcher if isinstance(self.matcher, ScaleMeasuring) else None
 
     @cached_property
     def searched(self) -> tuple[str, ...]:

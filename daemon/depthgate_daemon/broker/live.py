@@ -173,7 +173,7 @@ class LiveStream(Stream):
         self.view = LatestFrame(frame, observation.face, hint, task.arrived_s, time.monotonic() - task.arrived_s)
         if (session := self._session) is not None:
             if not session.gathered.is_set():
-                session.capture.observe(observation, frame)
+                session.capture.observe(observation, self._frames.scale.corrected(frame))
                 if session.capture.complete or session.capture.refusal:
                     session.end(session.capture.refusal)
             return

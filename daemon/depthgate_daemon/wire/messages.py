@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from depthgate.arrays import Arrays
 from depthgate.frame import MAX_PIXELS
 from depthgate.recogniser import Stage
-from depthgate.results import Result
+from depthgate.results import Result, ScaleReading
 from depthgate_daemon.config import SensorName, ZoneConfig
 from depthgate_daemon.errors import WireError
 from depthgate_daemon.wire.arrays import array_from, bytes_of
@@ -132,10 +132,12 @@ class WorkState(Body):
     find_second_face: bool = False
     thorough: bool = False
     confirm: bool = False
+    measure_scale: bool = False
     stage: Stage = "registration"
     """The one to run next."""
     restarted: bool = False
     differs_from_decided: bool = False
+    scale_reading: ScaleReading | None = None
     nose_mm: tuple[float, float, float] | None = None
     timings_ms: dict[Stage, Finite] = {}
     result: Result | None = None

@@ -11,6 +11,7 @@ from depthgate.tracking.events import Decision, Patience, TrackEvent
 from depthgate.tracking.hints import LOOK, hint_for
 from depthgate.tracking.observation import FrameObservation
 from depthgate.tracking.presence import Presence
+from depthgate.tracking.sensor_scale import SensorScale
 from depthgate.tracking.tracker import Tracker
 
 
@@ -20,6 +21,7 @@ class FrameStream:
     def __init__(self, zone: Zone | None = None, patience: Patience | None = None) -> None:
         self.zone = zone or Zone()
         self.tracker = Tracker(patience)
+        self.scale = SensorScale()
         self.latest: FrameObservation | None = None
         self._presence = Presence(self.zone)
 
@@ -32,18 +34,22 @@ class FrameStream:
     ) -> list[TrackEvent]:
         """As `feed`, with a frame's `Recogniser.observe` and, if it is at hand, the matcher's `describe` of that."""
         inside = face if face is not None and self.zone.holds(face.nose_mm) else None
-        recogniser.run(work := replace(self.plan(time_s, None), face=inside, described=described))
+        work = replace(self.plan(time_s, None), face=inside, described=described, measure_scale=False)
+        recogniser.run(work)
         return self.tracker.observe(self.read(time_s, work, None))
 
     def plan(self, time_s: float, frame: Frame | None) -> Work:
-        """What the stages are to do with the frame. This changes nothing."""
+        """What the stages are to do with the frame, which is corrected for the sensor's scale. This changes nothing."""
         faceless_visitor = self.latest is not None and self.latest.present and self.latest.face is None
+        frame = frame and self.scale.corrected(frame)
         return replace(self.tracker.plan(time_s), frame=frame, zone=self.zone, thorough=faceless_visitor)
 
     def read(self, time_s: float, work: Work, frame: Frame | None) -> FrameObservation:
         """What the finished work shows, for `Tracker.observe` or an `EnrolmentCapture`."""
         assert work.result is not None
         present = frame is not None and self._presence.sees(time_s, frame)
+        if work.scale_reading is not None:
+            self.scale.add(work.scale_reading)
         self.latest = FrameObservation(
             time_s,
             work.result,

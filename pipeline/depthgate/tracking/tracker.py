@@ -22,6 +22,8 @@ GATHERING_FRAMES = 4
 """Fewer frames than this say little, so until an approach has them, each frame is matched and searched in full."""
 RENEW_FRAMES, RENEW_S = 5, 0.4
 """After a decision the evidence begins anew this often. A long stay would otherwise outweigh the next person."""
+SCALE_FRAMES = (3, 8)
+"""The frames of an approach at which the sensor's scale is read."""
 SECOND_FACE_EVERY_S = 0.25
 MATCH_EVERY_S, MATCH_DECIDED_EVERY_S = 0.06, 0.09
 """Frames closer together are near copies, so those between are only followed."""
@@ -126,6 +128,7 @@ class Tracker:
         return replace(
             work,
             evidence=approach.evidence,
+            measure_scale=approach.frames + 1 in SCALE_FRAMES,
             confirm=approach.decided is None,
             decided_evidence=None if approach.evidence is approach.decided_evidence else approach.decided_evidence,
             find_second_face=not (settled and 0 <= time_s - self._searched_s < SECOND_FACE_EVERY_S),

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 from depthgate_daemon.config.file import read_file
 from depthgate_daemon.config.location import Location, locate
 from depthgate_daemon.config.outputs import LogConfig, MqttConfig, WebhookConfig
+from depthgate_daemon.config.people import PeopleConfig
 from depthgate_daemon.config.section import FilePath, Seconds, Section, beside_config, parse
 from depthgate_daemon.config.sensors import (
     MAX_SENSORS,
@@ -68,6 +69,7 @@ class Config(Section):
     workers: WorkersConfig = WorkersConfig()
     approach: ApproachConfig = ApproachConfig()
     retries: RetriesConfig = RetriesConfig()
+    people: PeopleConfig = PeopleConfig()
     log: LogConfig = LogConfig()
     http: HttpConfig = HttpConfig()
     mqtt: MqttConfig | None = None

@@ -9,12 +9,11 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from depthgate_daemon.errors import explain
+from depthgate_daemon.web.permissions import READING, forbidden, largest_body
 from depthgate_daemon.web.tokens import Tokens
 
 log = logging.getLogger(__name__)
 
-MAX_BODY_BYTES = 1 << 16
-CARD_ROUTE = "POST", "/api/verifications"
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -48,19 +47,18 @@ class Guard:
             raise
 
     def _refusal(self, scope: Scope) -> Response | None:
-        headers, reads = Headers(scope=scope), scope["method"] in ("GET", "HEAD")
-        if reads and scope["path"] in self._public:
+        headers, method, path = Headers(scope=scope), scope["method"], scope["path"]
+        if method in READING and path in self._public:
             return None
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        role = scope["role"] = self._tokens.role_of(token.strip()) if scheme.lower() == "bearer" else None
-        if role is None:
+        operator = self._tokens.holder_of(token.strip()) if scheme.lower() == "bearer" else None
+        if operator is None:
             return problem(401, "send a token from `depthgate token`, as Authorization: Bearer TOKEN")
-        if role == "card-reader" and (scope["method"], scope["path"]) != CARD_ROUTE:
-            return problem(403, "a card reader can only request a verification")
-        if role == "viewer" and not reads:
-            return problem(403, "a viewer cannot change anything")
+        scope["operator"], scope["role"] = operator, operator.role
+        if (why := forbidden(operator.role, method, path)) is not None:
+            return problem(403, why)
         if "transfer-encoding" in headers:
             return problem(411, "send the body with a Content-Length")
-        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
-            return problem(413, f"a body has at most {MAX_BODY_BYTES:,} bytes")
+        if int(headers.get("content-length", 0)) > (most := largest_body(method, path)):
+            return problem(413, f"a body has at most {most:,} bytes")
         return None

@@ -38,6 +38,7 @@ class Metrics:
         self.frames_failed = counter("frames_failed", "Frames whose result was an error.", "sensor")
         self.results = counter("results", "Frames by outcome.", "sensor", "outcome")
         self.decisions = counter("decisions", "Approaches by outcome.", "sensor", "outcome")
+        self.attempts = counter("attempts", "Approaches that could have opened the door.", "sensor", "result")
         self.alerts = counter("alerts", "Alerts raised.", "sensor", "kind")
         self.unknown_cards = counter("unknown_cards", "Cards shown that nobody holds.", "sensor")
         self.jobs_lost = counter("jobs_lost", "Jobs whose worker died or hung.")
@@ -49,6 +50,9 @@ class Metrics:
         self.sensor_up = gauge("sensor_up", "1 while the sensor delivers frames.", "sensor")
         self.sensor_blank = gauge("sensor_blank", "1 while the camera's frames hold no readings.", "sensor")
         self.sensor_paused = gauge("sensor_paused", "1 while decisions wait after repeated failures.", "sensor")
+        self.scale_error = gauge("sensor_scale_error", "Estimated, and corrected: 0.03 is 3%.", "sensor", "of")
+        self.osdp_link_up = gauge("osdp_link_up", "1 while the link to the panel or reader works.", "sensor", "peer")
+        self.osdp_cards = counter("osdp_cards", "Matches by what became of them at the panel.", "sensor", "outcome")
         self.workers = gauge("workers", "Ready workers that serve each stage.", "stage")
         self.subscribers = gauge("subscribers", "Subscribers on the results socket.")
         self.people = gauge("gallery_people", "People who can be recognised.")
@@ -71,6 +75,10 @@ class Metrics:
             metric.labels(sensor)
         for metric in (self.occlusion, self.unknown_cards, self.sensor_blank, self.sensor_paused):
             metric.labels(sensor)
+        for result in ("accepted", "refused"):
+            self.attempts.labels(sensor, result)
+        for of in ("focal_length", "depth"):
+            self.scale_error.labels(sensor, of)
         for kind in get_args(AlertKind):
             self.alerts.labels(sensor, kind)
         for outcome in Outcome:

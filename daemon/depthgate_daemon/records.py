@@ -30,7 +30,16 @@ class Enrolled(Protocol):
     def credential(self) -> str: ...
 
     @property
-    def expired(self) -> bool: ...
+    def reference(self) -> str | None: ...
+
+    @property
+    def credential_is_random(self) -> bool: ...
+
+    @property
+    def scans(self) -> int: ...
+
+    @property
+    def barred(self) -> str | None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +97,10 @@ class DecisionRecord(_ScoredRecord):
     """The same person was matched within the cool-down."""
     credential: str | None = None
     """The person's. Null unless the outcome is `match`."""
+    reference: str | None = None
+    """The employer's own number for the person, which tells namesakes apart. Null unless the outcome is `match`."""
+    scale_error: float | None = None
+    """The larger of the sensor's estimated errors of focal length and depth: 0.03 is 3% too large. It is corrected."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,8 +121,17 @@ def record_of(result: Result, source: str, number: int | None = None) -> Record:
 
 
 def decision_record(
-    decision: "Decision", sensor: str, *, valid_s: float, replayed: bool, repeat: bool, request: str | None
+    decision: "Decision",
+    sensor: str,
+    *,
+    valid_s: float,
+    replayed: bool,
+    repeat: bool,
+    request: str | None,
+    scale_error: float | None = None,
+    refused: str | None = None,
 ) -> Record:
+    """`refused` is whoever was recognised but not let in. Only the event log keeps it: `named` takes it out."""
     record = DecisionRecord(
         source=sensor,
         **_fields(decision.result),
@@ -125,8 +147,9 @@ def decision_record(
         seen_s=round(decision.seen_s, 3),
         frames=decision.frames,
         repeat=repeat,
+        scale_error=scale_error,
     )
-    return dict(vars(record))
+    return vars(record) | {"refused": refused}
 
 
 def alert_record(sensor: str, kind: AlertKind, reason: str) -> Record:
@@ -135,11 +158,11 @@ def alert_record(sensor: str, kind: AlertKind, reason: str) -> Record:
 
 
 def vetted(result: Result, people: Mapping[str, Enrolled]) -> Result:
-    """Someone whose enrolment has expired, or who was removed since the result was made, is not matched."""
-    if result.person is None or ((person := people.get(result.person)) is not None and not person.expired):
+    """Nobody is matched who is suspended, outside their dates, or was removed since the result was made."""
+    if result.person is None:
         return result
-    reason = "no longer enrolled" if person is None else "the enrolment has expired"
-    return replace(result, outcome=Outcome.UNKNOWN, reason=reason, person=None)
+    reason = "no longer enrolled" if (person := people.get(result.person)) is None else person.barred
+    return result if reason is None else replace(result, outcome=Outcome.UNKNOWN, reason=reason, person=None)
 
 
 def with_names(result: Result, people: Mapping[str, Enrolled]) -> Result:
@@ -159,6 +182,8 @@ def named(record: Record, people: Mapping[str, Enrolled]) -> Record:
     leaving = record | _fields(result)
     if record["type"] == "decision":
         leaving["credential"] = result.person and people[record["person"]].credential
+        leaving.pop("refused", None)
+        leaving["reference"] = result.person and people[record["person"]].reference
         leaving["claimed"] = people[record["claimed"]].name if record["claimed"] in people else None
     return leaving
 

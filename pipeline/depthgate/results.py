@@ -31,6 +31,13 @@ class ScaleReading:
     precision: tuple[float, float, float, float]
     """The inverse of their covariance, row by row."""
 
+    @property
+    def usable(self) -> bool:
+        """Its numbers are finite and in range, and its precision is that of a covariance."""
+        first, above, below, last = self.precision
+        bounded = all(abs(each) < 1 for each in self.errors) and all(abs(each) < 1e12 for each in self.precision)
+        return bounded and min(first, last) >= 0 and (above + below) ** 2 / 4 <= first * last * (1 + 1e-6)
+
 
 @dataclass(frozen=True)
 class Result:

@@ -1,4 +1,4 @@
-"""What a door makes of the tracker's decisions: expired enrolments, cards, cool-down, retries and alerts."""
+"""What a door makes of the tracker's decisions: barred people, cards, cool-down, retries and alerts."""
 
 import math
 import time
@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 
 from depthgate.results import Outcome, Result
 from depthgate.tracking import Decision
+from depthgate.tracking.sensor_scale import SensorScale
 from depthgate_daemon.broker.backoff import Backoff
+from depthgate_daemon.broker.scales import Scales, larger_error
 from depthgate_daemon.config import Config, ZoneConfig
 from depthgate_daemon.errors import DaemonError, failure
 from depthgate_daemon.records import Enrolled, Record, alert_record, decision_record, vetted
@@ -16,6 +18,8 @@ from depthgate_daemon.wire.messages import SensorHello
 
 FIRST_SENSOR_PAUSE_S, FIRST_CARD_PAUSE_S = 1.0, 5.0
 REFUSALS = (Outcome.UNKNOWN, Outcome.UNSURE)
+RECENT_ATTEMPTS = 100
+SHOW_CARD = "show your card"
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class AccessPolicy:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.config, self.people, self.clock, self._outdated = config, people, clock, outdated
+        self.scales = Scales()
         self._doors: dict[str, Door] = {}
         self._cards: dict[str, Backoff] = {}
 
@@ -58,12 +63,13 @@ class AccessPolicy:
         return DoorRules(zone, any(door.card_required for door in doors), replayed, not replayed)
 
     def door(self, hello: SensorHello) -> "Door":
-        """A sensor that joins again finds its failures still counted."""
+        """A sensor that joins again finds its failures still counted, and its scale still known."""
         rules = self.rules(hello)
         if hello.name not in self._doors:
             self._doors[hello.name] = Door(hello.name, rules, self)
-        self._doors[hello.name].rules = rules
-        return self._doors[hello.name]
+        door = self._doors[hello.name]
+        door.rules, door.scale = rules, self.scales.of(hello.name, camera=not rules.replayed)
+        return door
 
     def drives_outputs(self, sensor: str) -> bool:
         return sensor in self._doors and self._doors[sensor].rules.outputs
@@ -92,19 +98,24 @@ class Door:
         self._config, retries = policy.config.approach, policy.config.retries
         self.backoff = Backoff(retries.free_failures, FIRST_SENSOR_PAUSE_S, retries.longest_sensor_pause_s)
         """On the stream's own clock. While it has a pause left, decisions wait."""
+        self.scale = SensorScale()
+        self.attempts: deque[bool] = deque(maxlen=RECENT_ATTEMPTS)
+        """Whether each of the latest attempts was accepted."""
         self._let_in_s: dict[str, float] = {}
         self._refused_s: deque[float] = deque()
         self._unknown_cards, self._unknown_told_s = 0, -math.inf
 
     def decide(self, decision: Decision, age_s: float, request: str | None = None) -> list[Record]:
         """The decision's record, then the alerts that it sets off."""
-        result, hint = vetted(self._policy.current(decision.result), self._policy.people), decision.hint
+        recognised = self._policy.current(decision.result)
+        result, hint = vetted(recognised, self._policy.people), decision.hint
         refused = result.outcome in REFUSALS
         if result.person is not None and decision.claim is None and self.rules.card_required:
             result = replace(result, outcome=Outcome.UNSURE, reason="no card was shown", person=None)
-            hint = "show your card"
+            hint = SHOW_CARD
         repeat = decision.claim is None and self._is_repeat(result.person, decision.seen_s)
-        records = [self._record(replace(decision, result=result, hint=hint), age_s, request, repeat)]
+        turned_away = recognised.person if result.person is None and recognised.person in self._policy.people else None
+        records = [self._record(replace(decision, result=result, hint=hint), age_s, request, repeat, turned_away)]
         if refused and self._is_one_too_many(decision.seen_s):
             reason = f"{self._config.alert_after_refusals} refusals within {self._config.alert_window_s:g} s"
             records.append(alert_record(self.name, "refusals", reason))
@@ -118,17 +129,28 @@ class Door:
             records += self._card_failed(decision.claim) + (self._failed() if refused else [])
         return records
 
+    def count_attempt(self, decision: Decision) -> bool | None:
+        """Whether the face was accepted, whatever the person's standing. None if it could not open the door."""
+        outcome = decision.result.outcome
+        if outcome not in (Outcome.MATCH, *REFUSALS) or (self.rules.card_required and decision.claim is None):
+            return None
+        self.attempts.append(outcome is Outcome.MATCH)
+        return self.attempts[-1]
+
     def failed_without_card(self) -> list[Record]:
         """Where a card is required that is no attempt, since it could not have opened the door."""
         return [] if self.rules.card_required else self._failed()
 
-    def refuse_paused_card(self, holder: str, request: str, time_s: float) -> Record | None:
-        """The decision for a card that has failed too often. None if it may be tried."""
-        if not (left_s := self._policy.card(holder).pause_left_s):
+    def refuse_card(self, holder: str, request: str, time_s: float) -> Record | None:
+        """The decision for a card that has failed too often, or has no face to go with it. None if it may be tried."""
+        if left_s := self._policy.card(holder).pause_left_s:
+            reason, hint = "this card has failed too often", f"try again in {math.ceil(left_s)} s"
+        elif (person := self._policy.people.get(holder)) is not None and not person.scans:
+            reason, hint = "the card's holder has no face enrolled", None
+        else:
             return None
-        result = Result(Outcome.UNSURE, "this card has failed too often", timings_ms={"total": 0.0})
-        decision = Decision(result, time_s, time_s, 0, f"try again in {math.ceil(left_s)} s", holder)
-        return self._record(decision, 0.0, request, repeat=False)
+        result = Result(Outcome.UNSURE, reason, timings_ms={"total": 0.0})
+        return self._record(Decision(result, time_s, time_s, 0, hint, holder), 0.0, request, repeat=False)
 
     def unknown_card(self) -> list[Record]:
         self._unknown_cards += 1
@@ -143,9 +165,19 @@ class Door:
         reason = "a card was shown that nobody holds" if count == 1 else f"{count} cards were shown that nobody holds"
         return [alert_record(self.name, "unknown_card", reason)]
 
-    def _record(self, decision: Decision, age_s: float, request: str | None, repeat: bool) -> Record:
-        valid_s, replayed = self._config.expires_after_s - age_s, self.rules.replayed
-        return decision_record(decision, self.name, valid_s=valid_s, replayed=replayed, repeat=repeat, request=request)
+    def _record(
+        self, decision: Decision, age_s: float, request: str | None, repeat: bool, refused: str | None = None
+    ) -> Record:
+        return decision_record(
+            decision,
+            self.name,
+            valid_s=self._config.expires_after_s - age_s,
+            replayed=self.rules.replayed,
+            repeat=repeat,
+            request=request,
+            scale_error=larger_error(self.scale.estimate),
+            refused=refused,
+        )
 
     def _failed(self) -> list[Record]:
         if not self.backoff.fail():

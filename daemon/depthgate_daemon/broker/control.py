@@ -97,10 +97,13 @@ class Control:
 
     def _status(self) -> Record:
         absent: Record = {"up": False, "face": False} | dict.fromkeys(("mode", "occluded", "hint", "latency_ms"))
+        absent |= {"attempts": 0} | dict.fromkeys(
+            ("accepted_share", "scale_error", "focal_length_error", "depth_error")
+        )
         sensors = {sensor.name: absent for sensor in self.config.sensors if sensor.live}
         faults = {stream.name: stream.fault for stream in self._streams()}
         for stream in self._streams():
-            sensors[stream.name] = absent | ({"up": True, "mode": stream.mode} if stream.up else {})
+            sensors[stream.name] = absent | stream.figures | ({"up": True, "mode": stream.mode} if stream.up else {})
             if stream.up and (view := stream.view) is not None:
                 sensors[stream.name] |= {
                     "face": view.face is not None,

@@ -10,10 +10,20 @@ from depthgate.frame import Frame
 from depthgate.recogniser import STAGES
 from depthgate.results import Outcome, Result
 from depthgate.stages import Face, Zone
-from depthgate.tracking import Decision, FrameStream, Patience, Phase, RefusedStay, Tailgating, TrackEvent
+from depthgate.tracking import (
+    Decision,
+    FrameObservation,
+    FrameStream,
+    Patience,
+    Phase,
+    RefusedStay,
+    Tailgating,
+    TrackEvent,
+)
 from depthgate.tracking.enrolment_capture import EnrolmentCapture
 from depthgate.tracking.hints import LOOK
-from depthgate_daemon.broker.access_policy import AccessPolicy
+from depthgate_daemon.broker.access_policy import SHOW_CARD, AccessPolicy
+from depthgate_daemon.broker.scales import larger_error
 from depthgate_daemon.broker.streams import Stream, Task
 from depthgate_daemon.errors import Conflict
 from depthgate_daemon.metrics import Metrics
@@ -69,7 +79,8 @@ class LiveStream(Stream):
         self._door, self._clock = policy.door(hello), policy.clock
         patience = Patience(config.gap_s, config.unknown_after_s, config.unsure_after_s)
         self._frames = FrameStream(Zone(**vars(self._door.rules.zone)), patience)
-        self._tracker = self._frames.tracker
+        self._tracker, self._frames.scale = self._frames.tracker, self._door.scale
+        self._report_scale()
         self._newest: Task | None = None
         self._in_flight: Task | None = None
         self._frame: Frame | None = None
@@ -80,6 +91,7 @@ class LiveStream(Stream):
         self._outcome = Outcome.NO_FACE
         """Of the last frame. One that is only followed is counted under the same."""
         self._card: _Card | None = None
+        self._card_wanted = False
         self._session: EnrolmentSession | None = None
         self.view: LatestFrame | None = None
         self.fault: str | None = None
@@ -89,14 +101,27 @@ class LiveStream(Stream):
     def mode(self) -> str:
         return "enrolling" if self._session else "verifying" if self._card else "identifying"
 
+    @property
+    def figures(self) -> Record:
+        """For the status."""
+        attempts, estimate = self._door.attempts, self._door.scale.estimate
+        return {
+            "attempts": len(attempts),
+            "accepted_share": round(sum(attempts) / len(attempts), 3) if attempts else None,
+            "scale_error": larger_error(estimate),
+            "focal_length_error": estimate.focal_length if estimate.readings else None,
+            "depth_error": estimate.depth if estimate.readings else None,
+        }
+
     def verify(self, person: str) -> str:
         """The next decision is 1:1 against this person, and carries the id that is returned."""
         if self._session is not None:
             raise Conflict(f"sensor {self.name} is enrolling someone")
         request = uuid.uuid4().hex
-        if not self._policy.card(person).pause_left_s:  # a paused card must not push aside another's
+        if (refusal := self._door.refuse_card(person, request, self._time_s)) is None:  # or it pushes nobody aside
             self._drop_card(Outcome.NO_FACE, "another card was shown first")
-        if (refusal := self._door.refuse_paused_card(person, request, self._time_s)) is not None:
+            refusal = self._door.refuse_card(person, request, self._time_s)  # that may have been its last failure
+        if refusal is not None:
             self._publish(refusal)
             return request
         self._card, self._in_flight = _Card(request, self._clock() + self._config.card_wait_s), None
@@ -167,17 +192,18 @@ class LiveStream(Stream):
             return
         self._seen_s, self._time_s, self._outcome = task.arrived_s, task.time_s, result.outcome
         observation = self._frames.read(task.time_s, work_from(task.state, task.arrays), frame)
+        if task.state.scale_reading is not None:
+            self._report_scale()
         self._door.backoff.advance(task.time_s)
         self._tracker.held = self._door.backoff.pause_left_s > 0
-        hint = WAIT if self._tracker.held and observation.face and self._session is None else observation.hint
-        self.view = LatestFrame(frame, observation.face, hint, task.arrived_s, time.monotonic() - task.arrived_s)
-        if (session := self._session) is not None:
-            if not session.gathered.is_set():
-                session.capture.observe(observation, self._frames.scale.corrected(frame))
-                if session.capture.complete or session.capture.refusal:
-                    session.end(session.capture.refusal)
-            return
-        self._announce(self._tracker.observe(observation))
+        if (session := self._session) is None:
+            self._announce(self._tracker.observe(observation))
+        elif not session.gathered.is_set():
+            session.capture.observe(observation, self._frames.scale.corrected(frame))
+            if session.capture.complete or session.capture.refusal:
+                session.end(session.capture.refusal)
+        latency_s = time.monotonic() - task.arrived_s
+        self.view = LatestFrame(frame, observation.face, self._hint(observation), task.arrived_s, latency_s)
 
     def wants_retry(self, task: Task) -> bool:
         if task is self._in_flight and self._newest is None:
@@ -196,6 +222,19 @@ class LiveStream(Stream):
         self._drop_card(Outcome.NO_FACE, "the sensor stopped")
         if self._session is not None:
             self._session.end("the sensor stopped")
+
+    def _hint(self, observation: FrameObservation) -> str | None:
+        """Someone who has been recognised needs no better view, whether or not they were let in."""
+        if self._session is not None:
+            return observation.hint
+        if self._tracker.recognised is not None:
+            return SHOW_CARD if self._card_wanted else None
+        return WAIT if self._tracker.held and observation.face else observation.hint
+
+    def _report_scale(self) -> None:
+        self._policy.scales.note(self.name, self._door.scale)
+        self._metrics.scale_error.labels(self.name, "focal_length").set(self._door.scale.estimate.focal_length)
+        self._metrics.scale_error.labels(self.name, "depth").set(self._door.scale.estimate.depth)
 
     def _drop(self, task: Task | None) -> None:
         if task is not None:
@@ -235,7 +274,11 @@ class LiveStream(Stream):
                     request = None
                     if event.claim is not None and self._card is not None:
                         request, self._card = self._card.request, None
-                    self._publish_all(self._door.decide(event, age_s, request))
+                    if (accepted := self._door.count_attempt(event)) is not None:
+                        self._metrics.attempts.labels(self.name, "accepted" if accepted else "refused").inc()
+                    records = self._door.decide(event, age_s, request)
+                    self._card_wanted = records[0]["hint"] == SHOW_CARD
+                    self._publish_all(records)
 
     def _publish_all(self, records: list[Record]) -> None:
         for record in records:

@@ -60,6 +60,7 @@ class Config(Section):
     method: str = "default"
     model: FilePath | None = None
     stranger_rate: float = Field(default=0.001, gt=0, le=0.1)
+    scale_file: FilePath | None = None
     socket_dir: FilePath | None = None
     log_format: Literal["text", "json"] = "text"
     sensor_timeout_s: Seconds = 10

@@ -23,6 +23,11 @@ class Location:
         """A server is taken to."""
         return isinstance(self.database, str) or self.database.exists()
 
+    def beside(self, suffix: str) -> Path:
+        """The gallery's path with this added or, for a server, the master key's."""
+        path = self.database if isinstance(self.database, Path) else self.key_file
+        return path.with_name(path.name + suffix)
+
     def __str__(self) -> str:
         """Without the password that a URL may hold."""
         if isinstance(self.database, Path):

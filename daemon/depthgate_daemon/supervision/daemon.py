@@ -195,6 +195,8 @@ class Daemon:
 
     def _open_outputs(self, stack: ExitStack) -> None:
         config = self.config
+        self._policy.scales.open(config)
+        stack.callback(self._policy.scales.close)
         event_log = EventLog(self.store, config.log, self.metrics)
         stack.callback(event_log.close)
         self._event_log = event_log

@@ -48,7 +48,7 @@ class FrameStream:
         """What the finished work shows, for `Tracker.observe` or an `EnrolmentCapture`."""
         assert work.result is not None
         present = frame is not None and self._presence.sees(time_s, frame)
-        if work.scale_reading is not None:
+        if work.scale_reading is not None and work.scale_reading.usable:
             self.scale.add(work.scale_reading)
         self.latest = FrameObservation(
             time_s,

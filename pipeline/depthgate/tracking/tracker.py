@@ -113,6 +113,11 @@ class Tracker:
     def phase(self) -> Phase:
         return Phase.IDLE if self._approach is None else self._approach.phase
 
+    @property
+    def recognised(self) -> str | None:
+        """Who is there, once their approach has ended in a match."""
+        return None if self._approach is None or self._approach.decided is None else self._approach.decided.person
+
     def plan(self, time_s: float) -> Work:
         """For the frame taken at this time, which is left for the caller to put in."""
         approach = self._approach

@@ -6,6 +6,7 @@ from relief import frame_of
 from depthgate_daemon.broker.access_policy import AccessPolicy
 from depthgate_daemon.config import Config
 from depthgate_daemon.errors import DaemonError
+from depthgate_daemon.records import named
 from depthgate_daemon.wire.messages import SensorHello
 
 FPS = 10
@@ -85,6 +86,59 @@ def test_passers_by_do_not_slow_a_door_that_needs_a_card():
         stand(stand(door, 7, 0.5), None, 0.7)
     door.stream.verify("1")
     assert wait_to_get_in_s(door, 1) < 0.3
+
+
+@pytest.mark.parametrize("card", [False, True])
+@pytest.mark.parametrize(
+    ("details", "reason"),
+    [
+        ({"suspended": True}, "is suspended"),
+        ({"expires": "2020-01-01T00:00:00+00:00"}, "has expired"),
+        ({"starts": "2999-01-01T00:00:00+00:00"}, "has not started"),
+    ],
+)
+def test_someone_barred_is_refused_without_a_hint_and_named_for_the_log_alone(door, details, reason, card):
+    door.amend("1", **details)
+    if card:
+        door.stream.verify("1")
+    [decision] = stand(door, 1, 1).decisions
+    assert (decision["outcome"], decision["person"], decision["refused"]) == ("unknown", None, "1")
+    assert reason in decision["reason"] and decision["hint"] is door.stream.view.hint is None
+    leaving = named(decision, door.people)
+    assert "refused" not in leaving and leaving["credential"] is leaving["reference"] is None
+
+
+def test_a_match_has_the_reference_and_is_withdrawn_if_a_suspension_overtakes_it(door):
+    door.amend("1", reference="E-17")
+    [decision] = stand(door, 1, 1).decisions
+    assert decision["refused"] is None and named(decision, door.people)["reference"] == "E-17"
+    door.amend("1", suspended=True)
+    assert named(decision, door.people)["outcome"] == "unknown"
+
+
+def test_someone_without_their_card_is_named_and_asked_for_it_and_is_no_attempt():
+    settings = {"sensors": [{"name": "door", "external": True, "card_required": True}]}
+    door = InlineDoor(relief.load(None), FPS, settings).enroll("1", [frame_of(1)])
+    [decision] = stand(door, 1, 1).decisions
+    assert (decision["person"], decision["refused"]) == (None, "1")
+    assert decision["hint"] == door.stream.view.hint == "show your card" and not door.stream.figures["attempts"]
+
+
+def test_the_card_of_someone_with_no_face_is_refused_at_once(door):
+    door.amend("2", scans=0)
+    request = door.stream.verify("2")
+    [decision] = door.decisions
+    assert (decision["request"], decision["outcome"]) == (request, "unsure") and "no face" in decision["reason"]
+
+
+def test_the_share_accepted_counts_judged_faces(door):
+    for person in (1, 7, 2, 1):
+        stand(stand(door, person, 0.5), None, 0.7)
+    door.stream.verify("1")
+    stand(door, None, 16)
+    assert len(door.decisions) == 5 and door.stream.figures["accepted_share"] == 0.75
+    labels = {"sensor": "door", "result": "refused"}
+    assert door.metrics.registry.get_sample_value("depthgate_attempts_total", labels) == 1
 
 
 def rules(sensors, **hello):

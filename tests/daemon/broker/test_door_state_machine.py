@@ -40,7 +40,7 @@ class DoorMachine(RuleBasedStateMachine):
             if decision["outcome"] == "match":
                 assert self.seen[-2:] == [decision["person"]] * 2
                 assert decision["seen_s"] == round(task.time_s, 3)
-                assert decision["person"] in self.door.people and not self.door.people[decision["person"]].expired
+                assert decision["person"] in self.door.people and not self.door.people[decision["person"]].barred
                 assert decision["claimed"] == (None if decision["request"] is None else decision["person"])
                 assert decision["request"] or not self.card_required
         self.checked = len(self.door.decisions)
@@ -83,7 +83,7 @@ class DoorMachine(RuleBasedStateMachine):
             self.door.people.pop(str(person), None)
             self.door.recogniser.update({}, [str(person)] if how == "removed" else [])
         elif str(person) in self.door.people:
-            self.door.people[str(person)].expired = True
+            self.door.amend(str(person), expires="2020-01-02T00:00:00+00:00")
 
     @rule(person=st.sampled_from(ENROLLED))
     def enroll_again(self, person):

@@ -1,27 +1,34 @@
 """The daemon's live stream, door policy and worker in one process, so that every frame is seen."""
 
-from types import SimpleNamespace
+from dataclasses import replace
 
 from depthgate.recogniser import STAGES, Recogniser
 from depthgate_daemon.broker.access_policy import AccessPolicy
 from depthgate_daemon.broker.live import LiveStream
 from depthgate_daemon.config import Config
+from depthgate_daemon.gallery.people import Person
 from depthgate_daemon.metrics import Metrics
 from depthgate_daemon.wire.messages import Captured, SensorHello
 from depthgate_daemon.worker import work_on
 
 
 class InlineDoor:
-    def __init__(self, method, fps=10, settings=None, **zone):
+    def __init__(self, method, fps=10, settings=None, kind="paced", **zone):
         self.recogniser, self.records, self.fps, self.time_s = Recogniser(method), [], fps, 0.0
         self.people = {}
         self.policy = AccessPolicy(Config(**settings or {}), self.people, clock=lambda: self.time_s)
-        hello = SensorHello(name="door", kind="paced", zone=zone)
-        self.stream = LiveStream(hello, self.policy, Metrics(), self.records.append)
+        self._hello, self.metrics = SensorHello(name="door", kind=kind, zone=zone), Metrics()
+        self.connect()
+
+    def connect(self):
+        self.stream = LiveStream(self._hello, self.policy, self.metrics, self.records.append)
+
+    def amend(self, name, **details):
+        self.people[name] = replace(self.people[name], **details)
 
     def enroll(self, name, frames):
         self.recogniser.enroll(name, frames)
-        self.people[name] = SimpleNamespace(name=name, credential=name, expired=False)
+        self.people[name] = Person(name, name, "2020-01-01T00:00:00+00:00", 1, 1, credential=name)
         return self
 
     def send(self, frame):

@@ -14,6 +14,7 @@ from depthgate.results import Result
 from depthgate_adapters.sources import Capture, replay
 from depthgate_daemon.config import Config, load_config
 from depthgate_daemon.errors import GalleryError
+from depthgate_daemon.gallery.actor import Actor
 from depthgate_daemon.gallery.audit import Finding, audit
 from depthgate_daemon.gallery.enrolment import Enrolled, EnrolmentRequest, enrol
 from depthgate_daemon.gallery.index import WHOLE_TEMPLATES, GalleryIndex
@@ -34,7 +35,10 @@ class Gallery:
     Use it from one thread at a time. A new gallery's files are made at its first enrolment.
     """
 
-    def __init__(self, gallery: str | Path | None = None, *, config: Config | None = None) -> None:
+    def __init__(
+        self, gallery: str | Path | None = None, *, config: Config | None = None, actor: Actor | None = None
+    ) -> None:
+        self._actor = actor
         self.config = (config or load_config()).overridden(gallery=gallery and str(gallery))
         self.location = self.config.location
         self._recogniser = Recogniser(load_method(self.config.method, self.config.model), self.config.stranger_rate)
@@ -70,9 +74,11 @@ class Gallery:
         consent: str | None = None,
         expires: str | None = None,
         same_person: bool = False,
+        reference: str | None = None,
+        starts: str | None = None,
     ) -> Person:
         """Store one person. Scans under an enrolled name are verified and added, unless `replace` is set."""
-        details = Details(None, credential, consent, expires)
+        details = Details(None, credential, consent, expires, reference, starts)
         person, warning = self.submit(EnrolmentRequest(name, details, replace, allow_duplicate, same_person), scans)
         if warning is not None:
             log.warning("person %s: %s", person.id, warning)
@@ -133,16 +139,17 @@ class Gallery:
         return self._index, self._open()[1].checked.change
 
     def _claimed_id(self, name: str) -> str:
-        person = None if self._opened is None else self._opened[0].find(name)
-        if self._opened is None or person is None:
+        if self._opened is None:
             raise GalleryError(f"nobody named {name!r} is enrolled")
+        if not (person := self._opened[0].get(name)).scans:
+            raise GalleryError(f"the face of {person.name} is not enrolled yet")
         if (why := self._opened[1].unusable.get(person.id)) is not None:
             raise GalleryError(f"{person.name} cannot be recognised: {why}")
         return person.id
 
     def _open(self) -> tuple[Store, GallerySync]:
         if self._opened is None:
-            store = Store(self.location)
+            store = Store(self.location, self._actor)
             self._opened = store, GallerySync(store, self._recogniser, WHOLE_TEMPLATES)
         return self._opened
 

@@ -1,18 +1,12 @@
 """A dataset as a list of people to enrol. Whoever and whatever it leaves out, it says so."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from depthgate_adapters.datasets.entries import Dataset, Entry
+from depthgate_adapters.datasets.tables import DETAIL_COLUMNS, ROUNDED_NUMBER, meaning
 from depthgate_adapters.datasets.walk import subfolders
 
-DETAIL_COLUMNS = {
-    "credential": re.compile(r"(credential|card|badge)s?_?(number|no|nr|id)?"),
-    "consent": re.compile(r"consent_?(record|text)?"),
-    "expires": re.compile(r"(expires?|expiry|expiration)_?(date|on|at)?|valid_?(until|to)|end_?date"),
-}
-ROUNDED_NUMBER = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+|[0-9]+[.,]0+", re.IGNORECASE)
 MOST_LISTED = 5
 
 
@@ -70,9 +64,7 @@ def _with_details(person: Enrollee, entries: list[Entry]) -> Enrollee:
 
 
 def _detail(column: str) -> str | None:
-    """A remark in brackets, or a full stop, is no part of a column's name."""
-    bare = re.sub(r"\(.*\)|[^\w]", "", column).strip("_")
-    return next((detail for detail, spelling in DETAIL_COLUMNS.items() if spelling.fullmatch(bare)), None)
+    return meaning(column, DETAIL_COLUMNS)
 
 
 def _some(names: list[str]) -> str:

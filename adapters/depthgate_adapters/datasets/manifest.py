@@ -1,7 +1,5 @@
 """Manifests: a CSV with a row for each scan, as people and spreadsheets save it."""
 
-import csv
-import io
 import math
 import os
 import re
@@ -12,11 +10,11 @@ from pathlib import Path
 
 from depthgate.errors import InputError
 from depthgate_adapters.datasets.entries import ROLES, Entry
+from depthgate_adapters.datasets.tables import Table
 from depthgate_adapters.files import naming, read_text
 
 COLUMNS = ("file", "person", "role", "condition", "session", "landmarks", "mask", "occluded", "nose_u", "nose_v")
 MAX_BYTES = 256 * 2**20
-MAX_TITLE_LINES = 50
 
 
 def read_manifest(path: Path) -> list[Entry]:
@@ -41,36 +39,16 @@ def read_manifest(path: Path) -> list[Entry]:
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[tuple[str, str]]]]:
-    """Each row under the header, with its line number. The header also tells the separator."""
-    lines = io.StringIO(text, newline=None).readlines()
-    start, separator, header = _header(lines)
-    if repeated := [name for name in COLUMNS if header.count(name) > 1]:
+    """Each row under the header, with its line number."""
+    table = Table(text, lambda header: "file" in header and "person" in header)
+    if not table.header:
+        raise InputError("no header row names the columns file and person")
+    if repeated := [name for name in COLUMNS if table.header.count(name) > 1]:
         raise InputError(f"the header has the column {repeated[0]} twice")
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    try:
-        for raw in reader:
-            cells, line = [cell.strip() for cell in raw], start + reader.line_num
-            is_note = not any(cells[1:]) and "".join(cells).startswith("#")
-            if not any(cells) or is_note or [_column(cell) for cell in cells] == header:
-                continue
-            if any(cells[len(header) :]):
-                raise InputError(f"line {line} has more cells than the header; quote any that contain {separator!r}")
-            yield line, list(zip(header, cells, strict=False))
-    except csv.Error as error:
-        raise InputError(f"line {start + reader.line_num}: {error}") from error
-
-
-def _header(lines: list[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:MAX_TITLE_LINES], 1):
-        for separator in ",;\t|":
-            header = [_column(cell) for cell in next(csv.reader([line[:100_000]], delimiter=separator), [])]
-            if "file" in header and "person" in header:
-                return number, separator, header
-    raise InputError("no header row names the columns file and person")
-
-
-def _column(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().strip('"\ufeff').lower())
+    for line, cells, problem in table.rows():
+        if problem is not None:
+            raise InputError(f"line {line} {problem}")
+        yield line, cells
 
 
 def _entry(row: dict[str, str], folder: Path) -> Entry:

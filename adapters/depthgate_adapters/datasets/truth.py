@@ -85,14 +85,14 @@ def read_mask(path: Path, scan: Reading) -> Array:
     """A mask on the pixels of a depth image, or on the grid of a range scan, as a mask on the frame."""
     frame, surface = scan.frame, scan.surface
     with _picture(path) as picture:
-        shape = frame.depth.shape if surface is None else surface.grid
+        shape = frame.depth.shape[:: -1 if scan.rotate % 180 else 1] if surface is None else surface.grid
         if shape is None:
             raise InputError("a mask lies on the pixels of a depth image or range scan, and this scan has none")
         if picture.size != shape[::-1]:
             raise InputError(f"the mask is {picture.width} x {picture.height}, and its scan {shape[1]} x {shape[0]}")
         mask = np.asarray(picture.convert("L")) > 0
     if surface is None:
-        return mask
+        return np.rot90(mask, -scan.rotate // 90)
     from scipy.spatial import cKDTree
 
     valid, seen = np.isfinite(surface.points).all(axis=1), frame.depth > 0

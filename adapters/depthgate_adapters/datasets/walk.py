@@ -9,6 +9,7 @@ from PIL import Image
 
 from depthgate_adapters.files import naming
 from depthgate_adapters.formats.images import DEPTH_MODES
+from depthgate_adapters.formats.snapshots import is_depth_snapshot
 from depthgate_adapters.formats.suffixes import CLOSED, IMAGES, SCANS, SURFACES, is_recording, stem_of, suffix_of
 
 LITTER = frozenset({"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found"})
@@ -53,7 +54,7 @@ def _walk(folder: Path, recordings: bool, above: frozenset[Path]) -> Iterator[Pa
         is_folder = {item.name: item.is_dir() for item in listing if _is_listed(item.name)}
     has_surfaces = any(suffix_of(name) in SURFACES for name in is_folder)
     stems = {stem_of(name) for name in is_folder if suffix_of(name) in SCANS}
-    others = {stem_of(name) for name in is_folder if suffix_of(name) in (*SURFACES, ".npy", ".tif", ".tiff")}
+    others = {stem_of(name) for name in is_folder if suffix_of(name) in (*SURFACES, ".npy", ".tif", ".tiff", ".exr", ".raw")}
     for name in sorted(is_folder, key=natural_order):
         path, suffix, stem = folder / name, suffix_of(name), stem_of(name)
         if is_folder[name]:
@@ -62,6 +63,8 @@ def _walk(folder: Path, recordings: bool, above: frozenset[Path]) -> Iterator[Pa
             named_so = PICTURE_WORD.search(f"{real.name}/{stem}".lower()) or (suffix == ".png" and stem in others)
             if not ((has_surfaces or named_so) and is_picture(path)):
                 yield path
+        elif suffix == ".raw":
+            yield from [path] if is_depth_snapshot(path) else []
         elif suffix in SCANS or (suffix in CLOSED and stem not in stems) or (recordings and is_recording(path)):
             yield path
 

@@ -14,6 +14,7 @@ from depthgate.tracking.enrolment_capture import SCANS
 from depthgate_daemon.broker.control import Control
 from depthgate_daemon.broker.live import EnrolmentSession
 from depthgate_daemon.errors import Conflict, NotFound, explain
+from depthgate_daemon.gallery.actor import Actor
 from depthgate_daemon.gallery.enrolment import DuplicateFace, EnrolmentRequest, enrol
 from depthgate_daemon.gallery.index import WHOLE_TEMPLATES, GalleryIndex
 from depthgate_daemon.gallery.people import new_person
@@ -44,6 +45,7 @@ class _Job:
     state: EnrolmentState
     session: EnrolmentSession | None
     """Dropped at the end, with its scans."""
+    actor: Actor
     attended: bool
     authorised: Callable[[], bool]
     asked_s: float = field(default_factory=time.monotonic)
@@ -64,14 +66,13 @@ class EnrolmentService:
         self._index = _LiveIndex(watch, self._forget)
 
     def begin(
-        self, request: EnrolmentRequest, sensor: str, *, attended: bool, authorised: Callable[[], bool]
+        self, request: EnrolmentRequest, sensor: str, actor: Actor, *, attended: bool, authorised: Callable[[], bool]
     ) -> EnrolmentState:
         """Whatever can be refused before the capture, is. Nobody is stored once `authorised` has become false."""
         store = self._control.store
-        person = request.details.applied(store.find(request.name) or new_person(request.name))
-        if (holder := store.find(credential=person.credential)) is not None and holder.id != person.id:
-            raise Conflict(f"someone else has the credential {person.credential!r}")
-        job = _Job(state := EnrolmentState(uuid.uuid4().hex), self._control.lend(sensor), attended, authorised)
+        known = store.meant(request.name, request.details.reference)
+        store.refuse_taken(known, request.details.applied(known or new_person(request.name)))
+        job = _Job(state := EnrolmentState(uuid.uuid4().hex), self._control.lend(sensor), actor, attended, authorised)
         with self._jobs_lock:
             self._jobs[state.id] = job
             for old in [key for key, each in self._jobs.items() if each.session is None][:-REMEMBERED]:
@@ -108,7 +109,7 @@ class EnrolmentService:
             while not self._captured(job, session):
                 time.sleep(POLL_S)
             with self._index.lock:
-                store, recogniser = self._control.store, self._watch.recogniser
+                store, recogniser = self._control.store.acting(job.actor), self._watch.recogniser
                 person, warning = enrol(store, recogniser, self._index.current, request, session.capture.crops)
             job.names = (person.id,)
             self._control.catch_up(person.change)

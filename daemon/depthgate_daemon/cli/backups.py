@@ -10,6 +10,7 @@ import typer
 from depthgate.errors import InputError
 from depthgate_daemon.cli import output
 from depthgate_daemon.cli.options import ConfigFile, GalleryLocation, Json
+from depthgate_daemon.gallery.actor import local_user
 
 MOST_NAMED = 20
 
@@ -57,7 +58,8 @@ def restore(
     from depthgate_daemon.gallery.merge import MEANINGS
 
     location = load_config(config, gallery=gallery).location
-    report = backups.restore(location, file, _passphrase(passphrase_file, twice=False), replace=replace)
+    passphrase = _passphrase(passphrase_file, twice=False)
+    report = backups.restore(location, file, passphrase, replace=replace, actor=local_user("command line"))
     if as_json:
         fates = {fate: [name for name in names.values() if name] for fate, names in report.fates.items()}
         counts = {fate: len(names) for fate, names in report.fates.items()}

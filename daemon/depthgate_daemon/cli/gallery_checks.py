@@ -23,7 +23,8 @@ def rebuild(
 
     settings, failed = load_config(config, method=method, model=model), 0
     with open_store(config, gallery) as store, output.progress() as report:
-        recogniser, people = Recogniser(load_method(settings.method, settings.model)), store.people()
+        recogniser = Recogniser(load_method(settings.method, settings.model))
+        people = [person for person in store.people() if person.scans]
         for done, person in enumerate(people, 1):
             try:
                 store.save_template(person, recogniser.method, enrolment.rebuild(store, recogniser, person))

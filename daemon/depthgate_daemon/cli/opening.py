@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from depthgate_daemon.errors import GalleryError
+from depthgate_daemon.gallery.actor import local_user
 from depthgate_daemon.runtime.gc_freeze import gc_freeze
 from depthgate_daemon.runtime.threads import ONE_THREAD
 
@@ -13,14 +14,14 @@ if TYPE_CHECKING:
     from depthgate_daemon.gallery.store import Store
 
 
-def open_store(config: Path | None, gallery: str | None) -> "Store":
+def open_store(config: Path | None, gallery: str | None, *, create: bool = False) -> "Store":
     from depthgate_daemon.config import load_config
     from depthgate_daemon.gallery.store import Store
 
     location = load_config(config, gallery=gallery).location
-    if not location.exists():
+    if not (create or location.exists()):
         raise GalleryError(f"there is no gallery at {location}")
-    return Store(location)
+    return Store(location, local_user("command line"))
 
 
 @gc_freeze()
@@ -31,6 +32,7 @@ def open_gallery(config: Path | None, gallery: str | None, method: str | None, m
     from depthgate_daemon.api import Gallery
     from depthgate_daemon.config import load_config
 
-    opened = Gallery(config=load_config(config, gallery=gallery, method=method, model=model))
+    settings = load_config(config, gallery=gallery, method=method, model=model)
+    opened = Gallery(config=settings, actor=local_user("command line"))
     threadpool_limits(1)  # as in a worker: sums then come in the same order, and matrices this small gain nothing
     return opened

@@ -41,6 +41,13 @@ Consent = Annotated[str | None, typer.Option("--consent", metavar="TEXT", help="
 Expires = Annotated[
     str | None, typer.Option("--expires", metavar="DATE", help="Refuse them after this day, as 2030-12-31, or `never`.")
 ]
+Starts = Annotated[
+    str | None, typer.Option("--starts", metavar="DATE", help="Refuse them before this day, as 2030-01-01, or `none`.")
+]
+Reference = Annotated[
+    str | None,
+    typer.Option("--reference", metavar="TEXT", help="The employer's own number for them. Namesakes need one each."),
+]
 HttpPort = Annotated[
     int | None,
     typer.Option("--http-port", metavar="N", help="The console's port; 0 takes any free one. [default: 8478]"),

@@ -34,13 +34,13 @@ def audit(store: Store, recogniser: Recogniser, unusable: dict[str, str], progre
     pairs: set[frozenset[str]] = set()
     for person_id in unusable.keys() - people.keys():
         yield Finding("unusable", Person(person_id, person_id, "", 0, 0), unusable[person_id])
-    waiting = enumerate(people.values(), 1)
+    waiting = enumerate(with_faces := [person for person in people.values() if person.scans], 1)
     while batch := list(islice(waiting, BATCH)):
         splits: dict[str, Split] = {}
         numbers: dict[str, tuple[int, ...]] = {}
         others: dict[str, Arrays] = {}
         for done, person in batch:
-            progress("Auditing", done, len(people))
+            progress("Auditing", done, len(with_faces))
             why, usable = unusable.get(person.id), {}
             try:
                 usable = usable_evidence(recogniser, store.crops(person).values())

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, MetaData, func, insert, select
 
 from depthgate_daemon.config.location import Location
 from depthgate_daemon.errors import GalleryError
+from depthgate_daemon.gallery.actor import Actor, local_user
 from depthgate_daemon.gallery.archive import is_archive, read_archive, write_archive
 from depthgate_daemon.gallery.creation import open_database
 from depthgate_daemon.gallery.database import Database, in_memory, upgrade
@@ -44,7 +45,9 @@ def back_up(location: Location, file: Path, passphrase: str) -> int:
     return enrolled
 
 
-def restore(location: Location, file: Path, passphrase: str, *, replace: bool = False) -> RestoreReport:
+def restore(
+    location: Location, file: Path, passphrase: str, *, replace: bool = False, actor: Actor | None = None
+) -> RestoreReport:
     """In one transaction, and under this gallery's own master key, which is made if there is none."""
     with (
         _opened(file, passphrase) as backup,
@@ -53,7 +56,7 @@ def restore(location: Location, file: Path, passphrase: str, *, replace: bool = 
     ):
         if (enrolled := _count_people(connection)) and not replace:
             raise GalleryError(f"{enrolled:,} are enrolled in {location}; use --replace to restore over them")
-        return Merge(connection, location, backup).run()
+        return Merge(connection, location, backup, actor or local_user("python")).run()
 
 
 @contextmanager

@@ -73,10 +73,11 @@ class _Attempt:
         self._checked: int | None = None
 
     def run(self, offered: dict[bytes, _Scan]) -> Enrolled:
-        if (known := self._store.find(self._request.name)) is None:
+        known = self._store.meant(self._request.name, self._request.details.reference)
+        if known is None or not known.scans:
             if not self._request.allow_duplicate:
                 self._check(offered, None)
-            return Enrolled(self._save(new_person(self._request.name), offered, "enrolled"))
+            return Enrolled(self._save(known or new_person(self._request.name), offered, "enrolled"))
         return self._replace(known, offered) if self._request.replace else self._add(known, offered)
 
     def _add(self, known: Person, offered: dict[bytes, _Scan]) -> Enrolled:
@@ -108,8 +109,9 @@ class _Attempt:
         kept, warning = self._without_strays(offered, known) if verified else ({}, None)
         if kept:
             return Enrolled(self._save(known, kept, "scans replaced"), warning)
-        # What one person was granted does not pass to another. An expiry only restricts, so it stays.
-        newcomer = replace(new_person(known.name), id=known.id, change=known.change, expires=known.expires)
+        # What one person was granted does not pass to another. Dates and suspension only restrict, so they stay.
+        staying = {name: vars(known)[name] for name in ("id", "change", "reference", "starts", "expires", "suspended")}
+        newcomer = replace(new_person(known.name), **staying)
         person = self._save(newcomer, offered, "scans replaced by a face that was not verified as theirs")
         return Enrolled(
             person,

@@ -3,17 +3,17 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import time
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, and_, func, or_, select
 
 from depthgate_daemon.gallery.dates import parse_time
-from depthgate_daemon.gallery.journal import ROLES, milliseconds
-from depthgate_daemon.gallery.people import Person, fitting, holds, tidy_name
+from depthgate_daemon.gallery.journal import NAMING, ROLES, milliseconds
+from depthgate_daemon.gallery.people import Person, differences, fitting, holds, tidy_name
 from depthgate_daemon.gallery.schema import events
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.records import Record, is_stale
@@ -22,7 +22,7 @@ PAGE = 1000
 MOST_IDS_IN_SQL = 1000
 CSV_COLUMNS = (
     "seq", "time", "type", "source", "outcome", "person", "credential", "claimed", "erased", "reason", "hint",
-    "follower", "repeat", "id", "former_name",
+    "follower", "repeat", "id", "former_name", "reference", "refused", "by", "via", "changes",
 )  # fmt: skip
 
 
@@ -32,11 +32,14 @@ class Query:
     """With this, the oldest come first. Without it, the newest."""
     before: int | None = None
     search: str | None = None
-    """Part of a person's name or credential, or of a sensor's name."""
+    """Part of a person's name, credential or reference, or of a sensor's name."""
     type: str | None = None
     outcome: str | None = None
     since: str | None = None
     until: str | None = None
+    source: str | None = None
+    refusals: bool = False
+    """Only decisions that were no match, cards that nobody holds, and the panel's denials."""
 
 
 class _Sought(NamedTuple):
@@ -83,28 +86,42 @@ def _page(store: Store, query: Query, limit: int, sought: _Sought | None) -> lis
     ids = {row[f"{role}_id"] for row in rows for role in ROLES} - {None}
     known = {person.id: person for person in store.people(ids)} if ids else {}
     states = {(person.id, person.change): person for person in (*known.values(), *(store.former(ids) if ids else ()))}
-    records = []
-    for row in rows:
-        record = {"seq": row["seq"], **json.loads(row["body"]), "erased": False}
-        for role in record.keys() & ROLES:
-            person = known.get(row[f"{role}_id"])
-            record["erased"] |= bool(record[role]) and person is None
-            record[role] = person and person.name
-        if "person" in record:
-            then = states.get((row["person_id"], row["person_change"]))
-            record["credential"] = then and then.credential
-            if then is not None and then.name != record["person"]:
+    return [_entry(row, known, states) for row in rows]
+
+
+def _entry(row: Any, known: Mapping[str, Person], states: Mapping[tuple[str, int], Person]) -> Record:
+    record = {"seq": row["seq"], **json.loads(row["body"]), "erased": False}
+    for role in record.keys() & NAMING:
+        person = known.get(row["claimed_id" if role == "claimed" else "person_id"]) if record[role] else None
+        record["erased"] |= bool(record[role]) and person is None
+        record[role] = person and person.name
+    then = states.get((row["person_id"], row["person_change"]))
+    if "person" in record:
+        record["credential"] = then.credential if then and record["person"] else None
+        if (about := known.get(row["person_id"] or row["claimed_id"])) is not None:
+            record |= {"person_id": about.id, "reference": about.reference}
+            if then is not None and then.name != about.name:
                 record["former_name"] = then.name
-        records.append(record | ({"stale": is_stale(record)} if "expires" in record else {}))
-    return records
+    was = record.pop("was", None)
+    if then is not None and (was == 0 or (then.id, was) in states):
+        record["changes"] = differences(states.get((then.id, was)), then)
+    return record | ({"stale": is_stale(record)} if "expires" in record else {})
 
 
 def as_csv(records: Iterable[Record]) -> Iterator[str]:
     """The byte order mark tells spreadsheets that it is UTF-8."""
     yield "\ufeff" + _line(CSV_COLUMNS)
-    lines = (_line(record.get(column) for column in CSV_COLUMNS) for record in records)
+    flat = (record | {"changes": in_words(record.get("changes"))} for record in records)
+    lines = (_line(record.get(column) for column in CSV_COLUMNS) for record in flat)
     while text := "".join(islice(lines, PAGE)):
         yield text
+
+
+def in_words(changes: Mapping[str, Mapping[str, Any]] | None) -> str:
+    def word(value: object) -> str:
+        return "none" if value is None else "yes" if value is True else "no" if value is False else str(value)
+
+    return "; ".join(f"{name}: {word(was['before'])} -> {word(was['after'])}" for name, was in (changes or {}).items())
 
 
 def _line(cells: Iterable[object]) -> str:
@@ -124,6 +141,11 @@ def _conditions(query: Query) -> Iterator[ColumnElement[bool]]:
         yield events.c.kind == query.type
     if query.outcome:
         yield events.c.outcome == query.outcome
+    if query.source:
+        yield events.c.source == query.source
+    if query.refusals:
+        unknown_card = and_(events.c.kind == "alert", events.c.body.contains('"alert": "unknown_card"'))
+        yield or_(events.c.outcome.not_in(("match", "granted")), unknown_card)
     if query.since:
         yield events.c.time_ms >= milliseconds(parse_time(query.since))
     if query.until:

@@ -4,16 +4,20 @@ import json
 import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
+from depthgate_daemon.gallery import activity
+from depthgate_daemon.gallery.actor import Actor
 from depthgate_daemon.gallery.retention import advance_log_clock
 from depthgate_daemon.gallery.schema import events, former_details, people
 
 ROLES = ("person", "claimed")
 """The fields of a record that name someone. Each has the columns ROLE_id and ROLE_change."""
-NOT_KEPT = ("candidates", "credential", *ROLES)
+NAMING = (*ROLES, "refused")
+"""Whoever was recognised but `refused` takes the columns of `person`, which such a record does not have."""
+NOT_KEPT = ("candidates", "credential", "reference", *NAMING)
 
 
 def _references(role: str) -> dict[str, ColumnElement[Any]]:
@@ -36,21 +40,32 @@ _APPEND = insert(events).values({column: value for role in ROLES for column, val
 
 def append(connection: Connection, records: Iterable[Mapping[str, Any]]) -> None:
     """In a write transaction. Numbers follow the clock, so that they still rise after a backup is restored."""
-    now_ms, rows = time.time_ns() // 1_000_000, []
+    now_ms, rows, dated = time.time_ns() // 1_000_000, [], []
     for seq, record in enumerate(records, max(connection.scalar(select(func.max(events.c.seq))) or 0, now_ms) + 1):
         body = {key: value for key, value in record.items() if key not in NOT_KEPT}
-        body |= {role: bool(record[role]) for role in ROLES if role in record}
+        body |= {role: bool(record[role]) for role in NAMING if role in record}
         searched = {field: record.get(field) for field in ("source", "outcome", *ROLES)}
+        searched["person"] = record.get("person") or record.get("refused")
         time_ms = milliseconds(datetime.fromisoformat(record["time"]))
         times = {"time_ms": time_ms, "made_ms": time_ms, "written_ms": now_ms}
         rows.append({"seq": seq, "kind": record["type"], "body": json.dumps(body), **times, **searched})
+        dated.append((time_ms, record))
     if rows:
         connection.execute(_APPEND, rows)
+        activity.count(connection, dated)
 
 
-def note_changes(connection: Connection, kind: str, person_ids: Iterable[str | None], reason: str) -> None:
+class Change(NamedTuple):
+    type: str
+    person: str | None
+    reason: str
+    was: int | None = None
+    """The change number of the person's state before it, or 0 if they are new. Their values stay under their key."""
+
+
+def note_changes(connection: Connection, actor: Actor, changes: Iterable[Change]) -> None:
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
-    append(connection, ({"type": kind, "time": now, "person": person, "reason": reason} for person in person_ids))
+    append(connection, ({"time": now, **actor._asdict(), **change._asdict()} for change in changes))
 
 
 def forget(connection: Connection, person_id: str) -> None:

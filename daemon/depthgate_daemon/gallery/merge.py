@@ -14,10 +14,11 @@ from sqlalchemy import Connection, Table, delete, func, insert, select, update
 from depthgate_daemon.config.location import Location
 from depthgate_daemon.errors import GalleryError
 from depthgate_daemon.gallery import journal
+from depthgate_daemon.gallery.actor import Actor
 from depthgate_daemon.gallery.erasures import digest_of, erase, erased_among
 from depthgate_daemon.gallery.keys import Key, ensure_master_key, read_master_keys, write_master_keys
 from depthgate_daemon.gallery.master import Master, key_place
-from depthgate_daemon.gallery.people import Person, new_credential
+from depthgate_daemon.gallery.people import Details, Person
 from depthgate_daemon.gallery.schema import (
     TAG_KEY_PLACE,
     erasures,
@@ -28,7 +29,7 @@ from depthgate_daemon.gallery.schema import (
     scans,
     state,
 )
-from depthgate_daemon.gallery.sealing import Seals, Values, open_person, scan_place
+from depthgate_daemon.gallery.sealing import FormerDetails, Seals, Values, former_row, open_person, scan_place
 
 BATCH_ROWS = 1000
 
@@ -56,10 +57,11 @@ MEANINGS = {
     Fate.CARD_WITHDRAWN: "without their card, which someone else holds",
     Fate.ERASED: "erased, as the backup records their erasure",
     Fate.STAYS_ERASED: "not brought back, as they were erased since the backup",
-    Fate.NAME_TAKEN: "not taken from the backup, as someone else has their name",
+    Fate.NAME_TAKEN: "not taken from the backup, as someone else has their name or reference",
     Fate.CHANGED_SINCE: "left as they are, having changed since the backup",
     Fate.NOT_IN_BACKUP: "kept, though not in the backup",
 }
+_WITHOUT_CARD = Details(credential="none")
 _CHANGES = (Fate.ADDED, Fate.UPDATED, Fate.REPAIRED, Fate.EXPIRED, Fate.CARD_WITHDRAWN)
 
 
@@ -88,8 +90,8 @@ class _Held(NamedTuple):
 
 
 class Merge:
-    def __init__(self, connection: Connection, location: Location, backup: Backup) -> None:
-        self._here, self._location, self._backup = connection, location, backup
+    def __init__(self, connection: Connection, location: Location, backup: Backup, actor: Actor) -> None:
+        self._here, self._location, self._backup, self._actor = connection, location, backup, actor
         self._master = Master(location)
         self._seals = Seals(self._master)
         self._report = RestoreReport()
@@ -99,6 +101,8 @@ class Merge:
         """Those whose every row comes from the backup."""
         self._rescanned: dict[str, tuple[Key, Key]] = {}
         """Those who take only its scans, with their key there and here."""
+        self._replaced: dict[str, tuple[Person, Key]] = {}
+        """The state here of those who take the backup's, with their key there."""
         self._renumbered: list[tuple[str, int, int]] = []
 
     def run(self) -> RestoreReport:
@@ -170,8 +174,8 @@ class Merge:
         rows = {person_id: self._row(theirs[person_id], theirs[person_id].person) for person_id in wanted}
         while True:  # whoever cannot have the backup's name keeps their present one, which another may have wanted
             staying = [held.row for person_id, held in ours.items() if person_id not in wanted]
-            names, cards = {row.name_tag for row in staying}, {row.credential_tag for row in staying}
-            if not (refused := [person_id for person_id in wanted if rows[person_id]["name_tag"] in names]):
+            names, cards = {row.identity_tag for row in staying}, {row.credential_tag for row in staying}
+            if not (refused := [person_id for person_id in wanted if rows[person_id]["identity_tag"] in names]):
                 break
             for person_id in refused:
                 del wanted[person_id], rows[person_id]
@@ -182,14 +186,16 @@ class Merge:
             if person is not None:
                 if fate is Fate.EXPIRED:
                     now = datetime.now(UTC).isoformat(timespec="seconds")
-                    person = replace(person, credential=new_credential(), expires=now, change=self._next_change())
+                    person = replace(_WITHOUT_CARD.applied(person), expires=now, change=self._next_change())
                 elif rows[person_id]["credential_tag"] in cards:
-                    person = replace(person, credential=new_credential(), change=self._next_change())
+                    person = replace(_WITHOUT_CARD.applied(person), change=self._next_change())
                     self._note(Fate.CARD_WITHDRAWN, person_id, person)
                 elif fate is Fate.REPAIRED:
                     person = self._renumber(person)
                 rows[person_id] = self._row(held, person)
             if person_id in ours:
+                if (earlier := ours[person_id].person) is not None and held.key is not None:
+                    self._replaced[person_id] = earlier, held.key
                 self._here.execute(delete(people).where(people.c.id == person_id))
         self._insert(people, iter(rows.values()))
         self._taken = set(rows)
@@ -205,7 +211,9 @@ class Merge:
         if theirs.row.change > ours.row.change:
             return Fate.UPDATED
         if ours.person.enrolled_at == theirs.person.enrolled_at and not self._scans_are_whole(ours.person, ours.key):
-            person = self._renumber(replace(ours.person, scans=theirs.person.scans))
+            person = self._renumber(
+                replace(ours.person, scans=theirs.person.scans, grown_scans=theirs.person.grown_scans)
+            )
             self._here.execute(delete(scans).where(scans.c.person_id == person.id))
             self._here.execute(update(people).where(people.c.id == person.id), self._seals.details(person, ours.key))
             self._rescanned[person.id] = theirs.key, ours.key
@@ -227,8 +235,10 @@ class Merge:
         return row | {"key": sealed_key} | self._seals.details(person, held.key)
 
     def _copy_own_rows(self) -> None:
-        former = self._backup.tables.execute(select(former_details))
-        self._insert(former_details, (row._asdict() for row in former if row.person_id in self._taken))
+        now_ms, theirs = time.time_ns() // 1_000_000, self._backup.tables.execute(select(former_details))
+        former = [former_row(FormerDetails(person, now_ms), key) for person, key in self._replaced.values()]
+        former += [row._asdict() for row in theirs if row.person_id in self._taken]
+        self._insert(former_details, iter({(row["person_id"], row["change"]): row for row in former}.values()))
         for name, rows in self._backup.bulk:
             wanted = [row for row in rows if row["person_id"] in self._taken]
             for row in rows if name == scans.name else ():
@@ -260,10 +270,17 @@ class Merge:
 
     def _log(self, each_person: bool) -> None:
         fates = self._report.fates
-        for fate in _CHANGES if each_person else ():
-            journal.note_changes(self._here, "restore", fates.get(fate, ()), MEANINGS[fate])
+        was = dict.fromkeys(fates.get(Fate.ADDED, ()), 0) | {
+            key: held[0].change for key, held in self._replaced.items()
+        }
+        entries = [
+            journal.Change("restore", person_id, MEANINGS[fate], was.get(person_id))
+            for fate in (_CHANGES if each_person else ())
+            for person_id in fates.get(fate, ())
+        ]
         counts = "; ".join(f"{len(fates[fate]):,} {MEANINGS[fate]}" for fate in Fate if fate in fates)
-        journal.note_changes(self._here, "restore", [None], f"restored from a backup: {counts or 'no change'}")
+        entries.append(journal.Change("restore", None, f"restored from a backup: {counts or 'no change'}"))
+        journal.note_changes(self._here, self._actor, entries)
 
     def _renumber(self, person: Person) -> Person:
         """A new change number for the same details, so that running daemons read the person again."""

@@ -25,12 +25,16 @@ people = Table(
     "people",
     metadata,
     Column("id", String(32), primary_key=True),  # random
-    Column("name_tag", LargeBinary, nullable=False, unique=True),  # a keyed hash, to find a person by name
+    Column("identity_tag", LargeBinary, nullable=False, unique=True),  # a keyed hash of the reference, or else the name
     Column("credential_tag", LargeBinary, nullable=False, unique=True),
     Column("key", LargeBinary, nullable=False),  # the person's own key, under the master key
-    Column("details", LargeBinary, nullable=False),  # this and all below: under the person's key
+    Column("details", LargeBinary, nullable=False),  # this and `outline`: under the person's key
     Column("change", BigInteger, nullable=False, index=True),
     Column("outline", LargeBinary),  # of the last template made; here, so that reading everyone's takes no join
+    Column("name_tag", LargeBinary, index=True),
+    Column("last_seen_ms", BigInteger),  # this and the next two: in the clear, like the log that they come from
+    Column("card_attempts", Integer, nullable=False, server_default="0"),
+    Column("card_refusals", Integer, nullable=False, server_default="0"),
 )
 
 former_details = Table(  # each earlier state of a person, for as long as the log may refer to it

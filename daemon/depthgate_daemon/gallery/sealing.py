@@ -19,6 +19,8 @@ from depthgate_daemon.gallery.schema import former_details, people, scans, templ
 from depthgate_daemon.wire.arrays import pack_arrays, unpack_arrays
 
 Values = dict[str, Any]
+GROWN = b"entry "
+"""What the digest of a scan begins with, if it came from an entry and not from an enrolment."""
 
 
 class Stored(NamedTuple):
@@ -46,6 +48,15 @@ class Seals:
     def tag(self, name: str) -> bytes:
         return hmac.digest(self._master.tag_key, comparable_name(name).encode(), "sha256")
 
+    def reference_tag(self, reference: str) -> bytes:
+        """No name holds a null, so it is never a name's tag."""
+        return hmac.digest(self._master.tag_key, b"reference\0" + comparable_name(reference).encode(), "sha256")
+
+    def tags(self, person: Person) -> dict[str, bytes]:
+        name_tag = self.tag(person.name)
+        identity_tag = name_tag if person.reference is None else self.reference_tag(person.reference)
+        return {"name_tag": name_tag, "identity_tag": identity_tag, "credential_tag": self.tag(person.credential)}
+
     def key(self, person_id: str, sealed: bytes) -> Key:
         return Key(self._master.open(sealed, key_place(person_id)))
 
@@ -59,18 +70,22 @@ class Seals:
         former: Collection[FormerDetails] = (),
     ) -> dict[Table, list[Values]]:
         key = Key()  # a new key each time, which makes replaced scans unreadable too
-        own = {"id": person.id, "key": master_key.seal(key.secret, key_place(person.id))}
+        own = self.first_row(master_key, person, key)
         sealed = (key.seal(crop, scan_place(person.id)) for crop in crops)
         return {
-            people: [own | self.details(person, key) | {"outline": sealed_outline(person.id, key, method, template)}],
+            people: [own | {"outline": sealed_outline(person.id, key, method, template)}],
             **({former_details: [former_row(each, key) for each in former]} if former else {}),
             scans: [{"person_id": person.id, "number": number, "crop": crop} for number, crop in enumerate(sealed)],
             templates: [template_row(person.id, key, method, template)],
         }
 
     def details(self, person: Person, key: Key) -> Values:
-        tags = {"name_tag": self.tag(person.name), "credential_tag": self.tag(person.credential)}
-        return tags | {"change": person.change, "details": key.seal(_packed(person), f"details of {person.id}")}
+        details = key.seal(_packed(person), f"details of {person.id}")
+        return {**self.tags(person), "change": person.change, "details": details}
+
+    def first_row(self, master_key: Key, person: Person, key: Key) -> Values:
+        sealed_key = master_key.seal(key.secret, key_place(person.id))
+        return {"id": person.id, "key": sealed_key} | self.details(person, key)
 
     def person(self, row: Any, key: Key | None = None) -> Person:
         return open_person(row, key or self.key(row.id, row.key))
@@ -111,6 +126,10 @@ def former_row(former: FormerDetails, key: Key) -> Values:
     person = former.person
     details = key.seal(_packed(person), f"details of {person.id} at {person.change}")
     return {"person_id": person.id, "change": person.change, "until_ms": former.until_ms, "details": details}
+
+
+def is_grown(digest: bytes) -> bool:
+    return len(digest) > 32 and digest.startswith(GROWN)
 
 
 def scan_place(person_id: str) -> str:

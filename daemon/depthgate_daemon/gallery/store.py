@@ -1,24 +1,37 @@
 """The gallery's rows. Every change is one transaction."""
 
+import copy
 import logging
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Connection, Select, and_, case, delete, insert, select, update
+from sqlalchemy import Connection, Select, and_, bindparam, delete, insert, select, update
 
 from depthgate.frame import Frame
 from depthgate.stages import Method
 from depthgate_daemon.config.location import Location
-from depthgate_daemon.errors import Conflict, GalleryError, NotFound
-from depthgate_daemon.gallery import journal
+from depthgate_daemon.errors import Conflict, GalleryError
+from depthgate_daemon.gallery import activity, journal
+from depthgate_daemon.gallery.activity import Activity
+from depthgate_daemon.gallery.actor import Actor, local_user
 from depthgate_daemon.gallery.creation import open_database
 from depthgate_daemon.gallery.erasures import erase
+from depthgate_daemon.gallery.journal import Change
 from depthgate_daemon.gallery.keys import Key
+from depthgate_daemon.gallery.lookup import only, refuse_taken, row_of
 from depthgate_daemon.gallery.master import Master
-from depthgate_daemon.gallery.people import Details, Person, changed_details, name_order, tidy_credential
+from depthgate_daemon.gallery.people import (
+    Details,
+    Person,
+    changed_details,
+    comparable_name,
+    name_order,
+    new_person,
+    tidy_credential,
+)
 from depthgate_daemon.gallery.schema import former_details, people, scans, state, templates
 from depthgate_daemon.gallery.sealing import (
     FormerDetails,
@@ -26,6 +39,7 @@ from depthgate_daemon.gallery.sealing import (
     Stored,
     failure_row,
     former_row,
+    is_grown,
     pack_crops,
     sealed_outline,
     searched,
@@ -37,6 +51,7 @@ log = logging.getLogger(__name__)
 PAGE = 1000
 """People read in one transaction, for which SQLite's writers wait."""
 _STATE = select(state.c.tag_key, state.c.change, state.c.checksum)
+_UNIQUE = ("identity_tag", "credential_tag")
 
 
 class ChangedMeanwhile(GalleryError):
@@ -54,8 +69,8 @@ class Page(NamedTuple):
 class Store:
     """Opens the gallery, making it and its key if it is new. Threads and processes may share one gallery."""
 
-    def __init__(self, location: Location) -> None:
-        self.location = location
+    def __init__(self, location: Location, actor: Actor | None = None) -> None:
+        self.location, self.actor = location, actor or local_user("python")
         self.database = open_database(location, create=True)
         self._master = Master(location)
         self._seals = Seals(self._master)
@@ -69,6 +84,12 @@ class Store:
 
     def close(self) -> None:
         self.database.close()
+
+    def acting(self, actor: Actor) -> Self:
+        """The same open gallery, with its changes logged as someone else's."""
+        other = copy.copy(self)
+        other.actor = actor
+        return other
 
     def change(self) -> int:
         """It differs after any change to the people. Asking also takes up new keys, if the gallery was replaced."""
@@ -95,11 +116,30 @@ class Store:
                 wanted = people.c.credential_tag == self._seals.tag(tidy_credential(credential or ""))
             else:
                 wanted = people.c.name_tag == self._seals.tag(name)
-            row = connection.execute(select(people).where(wanted)).first()
+            row = only(connection.execute(select(people).where(wanted)).all(), name or "")
         return None if row is None else self._seals.person(row)
 
+    def meant(self, name: str, reference: str | None) -> Person | None:
+        """Whom an enrolment is for: the reference's holder, or else whoever has the name and no other reference."""
+        if not (reference and reference.strip()):
+            return self.find(name)
+        with self.database.transaction() as connection:
+            self._master.current(connection)
+            tags = self._seals.reference_tag(reference), self._seals.tag(name)
+            rows = connection.execute(select(people).where(people.c.identity_tag.in_(tags))).all()
+        person = self._seals.person(min(rows, key=lambda row: tags.index(row.identity_tag))) if rows else None
+        if person is not None and comparable_name(person.name) != comparable_name(name):
+            raise Conflict(f"the reference {reference!r} is that of {person.name}")
+        return person
+
+    def refuse_taken(self, before: Person | None, person: Person) -> None:
+        """Raise `Conflict` if someone else has their name, reference or credential."""
+        with self.database.transaction() as connection:
+            self._master.current(connection)
+            refuse_taken(connection, self._seals, before, person)
+
     def get(self, name: str) -> Person:
-        """By name or id."""
+        """By name, reference or id."""
         with self.database.transaction() as connection:
             row = self._row(connection, name)
         return self._seals.person(row)
@@ -149,6 +189,16 @@ class Store:
                 failures[row.id] = self._seals.failure(row)
         return failures
 
+    def records(self, found: Collection[Person], method_name: str) -> list[dict[str, Any]]:
+        """As users are shown them: with their activity, and why the method cannot recognise them, if so."""
+        ids = [person.id for person in found] if len(found) <= PAGE else None
+        failures, seen = self.failures(method_name, ids), self.activity(ids)
+        return [each.to_record(failures.get(each.id)) | seen.get(each.id, Activity())._asdict() for each in found]
+
+    def activity(self, ids: Collection[str] | None = None) -> dict[str, Activity]:
+        with self.database.transaction() as connection:
+            return activity.read(connection, ids)
+
     def check_key_file(self) -> None:
         if self.location.exists():
             self.change()  # takes up a rotation first
@@ -162,46 +212,74 @@ class Store:
         template: bytes,
         reason: str,
         checked: int | None = None,
+        kind: str = "enrolment",
     ) -> Person:
         """Add a new person, or give a known one these crops in place of their own. Once this returns, it is on disk.
 
         `checked` is the change number of the gallery with which the face was compared. If anyone has been enrolled or
         changed since, that comparison no longer holds, and nothing is stored.
         """
-        packed = pack_crops(crops)
+        packed, grown = pack_crops(crops), sum(map(is_grown, crops))
         with self.database.transaction(write=True) as connection:
             master_key = self._master.current(connection)
-            row = connection.execute(select(people).where(people.c.name_tag == self._seals.tag(person.name))).first()
+            row = connection.execute(select(people).where(people.c.id == person.id)).first()
             if (row.change if row else 0) != person.change or checked not in (None, self._state(connection)[0]):
                 raise ChangedMeanwhile("another process changed the gallery at the same moment; try again")
-            self._refuse_taken(connection, person)
-            former = []
-            if row is not None:
-                before = self._seals.person(row)
-                former = [*self._former(connection, [row.id]), FormerDetails(before, _now_ms())]
+            before, former, kept, was = row and self._seals.person(row), [], {}, person.change
+            if before is None and connection.scalar(_holder(self._seals.tags(person)["identity_tag"])):
+                raise ChangedMeanwhile("another process added them at the same moment; try again")
+            refuse_taken(connection, self._seals, before, person)
+            if before is not None:
+                former = [*self._former(connection, [person.id]), FormerDetails(before, _now_ms())]
+                counts = ("card_attempts", "card_refusals") if kind == "growth" else ()
+                kept = {name: getattr(row, name) for name in ("last_seen_ms", *counts)}
                 if changed := changed_details(before, person):
                     reason += f"; changed: {', '.join(changed)}"
-            person = replace(person, scans=len(crops), change=_next_change(connection, person.change))
+            (change,) = _next_changes(connection, [was])
+            person = replace(person, scans=len(crops), grown_scans=grown, change=change)
             connection.execute(delete(people).where(people.c.id == person.id))
             for table, rows in self._seals.rows(master_key, person, packed, method, template, former).items():
-                connection.execute(insert(table), rows)
-            journal.note_changes(connection, "enrolment", [person.id], reason)
+                connection.execute(insert(table), [rows[0] | kept] if table is people else rows)
+            journal.note_changes(connection, self.actor, [Change(kind, person.id, reason, was)])
         return person
 
-    def amend(self, name: str, details: Details) -> Person:
-        """Change the details of a person, given by name or id."""
+    def add(self, name: str, details: Details) -> Person:
+        """Add a person without a face."""
+        person = details.applied(new_person(name))
         with self.database.transaction(write=True) as connection:
-            row = self._row(connection, name)
-            before = self._seals.person(row, key := self._seals.key(row.id, row.key))
-            person = details.applied(before)
-            if not (changed := changed_details(before, person)):
+            self._master.current(connection)
+            refuse_taken(connection, self._seals, None, person)
+            return self._write_details(connection, [(None, person)])[0]
+
+    def amend(self, name: str, details: Details) -> Person:
+        """Change the details of a person, given by name, reference or id."""
+        with self.database.transaction(write=True) as connection:
+            before = self._seals.person(self._row(connection, name))
+            if not changed_details(before, person := details.applied(before)):
                 return person
-            self._refuse_taken(connection, person)
-            person = replace(person, change=_next_change(connection, row.change))
-            connection.execute(update(people).where(people.c.id == row.id), self._seals.details(person, key))
-            connection.execute(insert(former_details), former_row(FormerDetails(before, _now_ms()), key))
-            journal.note_changes(connection, "amendment", [person.id], f"changed: {', '.join(changed)}")
-        return person
+            refuse_taken(connection, self._seals, before, person)
+            return self._write_details(connection, [(before, person)])[0]
+
+    def amend_all(self, changes: Sequence[tuple[Person | None, Person]], checked: int, note: str) -> None:
+        """Add or change many, each given before and after. The caller has seen that they fit as of `checked`."""
+        with self.database.transaction(write=True) as connection:
+            if self._state(connection)[0] != checked:
+                raise ChangedMeanwhile("another process changed the gallery at the same moment; try again")
+            self._write_details(connection, changes, note)
+
+    def drop_grown_scans(self, name: str) -> Person:
+        """Go back to the scans of their enrolment. Whoever needs the template rebuilds it from those."""
+        with self.database.transaction(write=True) as connection:
+            if not (before := self._seals.person(self._row(connection, name))).grown_scans:
+                return before
+            query = select(people.c.id, people.c.key, scans.c.number, scans.c.crop).join(scans)
+            rows = connection.execute(query.where(people.c.id == before.id)).all()
+            grown = [row.number for row in rows if is_grown(self._seals.crop(row)[0])]
+            connection.execute(delete(scans).where(scans.c.person_id == before.id, scans.c.number.in_(grown)))
+            connection.execute(delete(templates).filter_by(person_id=before.id))
+            connection.execute(update(people).filter_by(id=before.id), {"outline": None})
+            person = replace(before, scans=len(rows) - len(grown), grown_scans=0)
+            return self._write_details(connection, [(before, person)], "scans from entries removed")[0]
 
     def save_template(self, person: Person, method: Method, template: bytes) -> None:
         """Keep a rebuilt template, unless the person has changed or gone since their crops were read."""
@@ -218,13 +296,56 @@ class Store:
                 connection.execute(insert(templates), failure_row(person.id, key, method, why))
                 connection.execute(update(people).filter_by(id=person.id), {"outline": None})
 
-    def remove(self, name: str) -> None:
-        """Erase a person, given by name or id: their key, details, scans and templates, and their id in the log."""
+    def remove(self, name: str, reason: str = "erased", *, as_of: int | None = None) -> None:
+        """Erase a person's key, details, scans and templates, and their id in the log.
+
+        With `as_of`, only if that is still their change number.
+        """
         with self.database.transaction(write=True) as connection:
             row = self._row(connection, name)
-            _next_change(connection, row.change, removal=True)
+            if as_of not in (None, row.change):
+                raise ChangedMeanwhile("another process changed them at the same moment")
+            _next_changes(connection, [row.change], removal=True)
             erase(connection, row.id)
-            journal.note_changes(connection, "removal", [row.id], "erased")
+            journal.note_changes(connection, self.actor, [Change("removal", row.id, reason)])
+
+    def note(self, kind: str, reason: str) -> None:
+        """Log a change that is not to a person."""
+        with self.database.transaction(write=True) as connection:
+            journal.note_changes(connection, self.actor, [Change(kind, None, reason)])
+
+    def _write_details(
+        self, connection: Connection, changes: Sequence[tuple[Person | None, Person]], note: str = ""
+    ) -> list[Person]:
+        master_key, now_ms = self._master.current(connection), _now_ms()
+        keys = select(people.c.id, people.c.key)
+        keys = keys if len(changes) > PAGE else keys.where(people.c.id.in_([person.id for _, person in changes]))
+        sealed = dict(iter(connection.execute(keys).all()))
+        numbers = _next_changes(connection, [person.change for _, person in changes])
+        written, added, amended, former, entries = [], [], [], [], []
+        for (before, after), number in zip(changes, numbers, strict=True):
+            written.append(person := replace(after, change=number))
+            if before is None:
+                added.append(self._seals.first_row(master_key, person, Key()))
+                what = "added without a face"
+            else:
+                key = self._seals.key(person.id, sealed[person.id])
+                amended.append(self._seals.details(person, key) | {"who": person.id})
+                former.append(former_row(FormerDetails(before, now_ms), key))
+                what = f"changed: {', '.join(changed_details(before, person) or ['scans'])}"
+            kind, reason = "addition" if before is None else "amendment", "; ".join(filter(None, (what, note)))
+            entries.append(Change(kind, person.id, reason, after.change))
+        if amended:
+            theirs = update(people).where(people.c.id == bindparam("who"))
+            # Uniqueness is checked row by row, so two who swap cards must first both give theirs up.
+            given_up = [{"who": row["who"], **dict.fromkeys(_UNIQUE, row["who"].encode() + b" ")} for row in amended]
+            connection.execute(theirs, given_up)
+            connection.execute(theirs, amended)
+            connection.execute(insert(former_details), former)
+        if added:
+            connection.execute(insert(people), added)
+        journal.note_changes(connection, self.actor, entries)
+        return written
 
     def _drop_template(self, connection: Connection, person: Person, method: Method) -> Key | None:
         """It gives the person's key, or None if they have changed or gone."""
@@ -241,16 +362,7 @@ class Store:
 
     def _row(self, connection: Connection, name: str) -> Any:
         self._master.current(connection)
-        query = select(people).where((people.c.name_tag == self._seals.tag(name)) | (people.c.id == name))
-        if (row := connection.execute(query.order_by(people.c.id != name)).first()) is None:
-            raise NotFound(f"nobody named {name!r} is enrolled")
-        return row
-
-    def _refuse_taken(self, connection: Connection, person: Person) -> None:
-        for field, value in (("name", person.name), ("credential", person.credential)):
-            holder = connection.scalar(select(people.c.id).where(people.c[f"{field}_tag"] == self._seals.tag(value)))
-            if holder not in (None, person.id):
-                raise Conflict(f"someone else has the {field} {value!r}")
+        return row_of(connection, self._seals, name)
 
     def _former(self, connection: Connection, ids: Collection[str] | None) -> Iterator[FormerDetails]:
         query = select(people.c.id, people.c.key, *former_details.c["change", "until_ms", "details"]).join(
@@ -268,13 +380,17 @@ class Store:
                 log.warning("%s; `depthgate gallery remove %s` erases it", error, row.id)
 
 
-def _next_change(connection: Connection, replaced: int, *, removal: bool = False) -> int:
-    """The clock in milliseconds, unless that is no advance: a restored backup must not use old numbers again."""
-    now_ms = _now_ms()
-    change = case((state.c.change < now_ms, now_ms), else_=state.c.change + 1)
-    checksum = state.c.checksum - replaced + (0 if removal else change)
-    connection.execute(update(state).values(change=change, checksum=checksum))
-    return connection.scalars(select(state.c.change)).one()
+def _next_changes(connection: Connection, replaced: Sequence[int], *, removal: bool = False) -> range:
+    """From the clock in milliseconds, unless that is no advance: a restored backup must not use old numbers again."""
+    _, last, checksum = connection.execute(_STATE).one()
+    numbers = range(first := max(last + 1, _now_ms()), first + len(replaced))
+    checksum += (0 if removal else sum(numbers)) - sum(replaced)
+    connection.execute(update(state).values(change=numbers[-1], checksum=checksum))
+    return numbers
+
+
+def _holder(identity_tag: bytes) -> Select[Any]:
+    return select(people.c.id).where(people.c.identity_tag == identity_tag)
 
 
 def _now_ms() -> int:

@@ -109,6 +109,8 @@ class GallerySync:
                 changes.outlines[person_id] = outline
             elif person is None:
                 self._report(person_id, "their stored details are damaged")
+            elif not person.scans:
+                changes.people[person_id] = person
             elif template is None:
                 changes.people[person_id] = self._stale[person_id] = person
             else:

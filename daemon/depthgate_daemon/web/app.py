@@ -1,17 +1,17 @@
-"""The routes. docs/protocol-and-api.md describes them."""
+"""The routes. docs/http-api.md describes them."""
 
 import asyncio
-import heapq
 import time
+import unicodedata
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, StreamingResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPAuthorizationCredentials
 from starlette.types import ASGIApp
 
 from depthgate.errors import DepthgateError, InputError
@@ -20,9 +20,11 @@ from depthgate_daemon.broker.enrolment import EnrolmentService, EnrolmentState
 from depthgate_daemon.errors import Conflict, NotFound, TooManyAttempts
 from depthgate_daemon.gallery import history
 from depthgate_daemon.gallery.enrolment import EnrolmentRequest
-from depthgate_daemon.gallery.people import Details, Person, fitting, name_order
+from depthgate_daemon.gallery.people import Details
 from depthgate_daemon.records import Record
 from depthgate_daemon.web import bodies
+from depthgate_daemon.web.caller import BEARER, Caller, Holder, Text
+from depthgate_daemon.web.people_routes import add_operators, add_people, add_staff_list
 from depthgate_daemon.web.guard import Guard, problem
 from depthgate_daemon.web.live_view import WIDEST_PX, picture
 from depthgate_daemon.web.tokens import Tokens
@@ -31,11 +33,8 @@ CONSOLE = Path(__file__).with_name("console")
 MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 STATUSES = {NotFound: 404, Conflict: 409, InputError: 422, TooManyAttempts: 429}
 POLL_S = 0.1
-PEOPLE_PAGE = 1000
-BEARER = HTTPBearer()
 
 Seq = Annotated[int | None, Query(ge=0, le=1 << 53)]
-Text = Annotated[str | None, Query(max_length=200, pattern="^[^\\x00]*$")]
 
 
 def make_app(control: Control, tokens: Tokens, enrolments: EnrolmentService) -> ASGIApp:
@@ -49,7 +48,9 @@ def make_app(control: Control, tokens: Tokens, enrolments: EnrolmentService) -> 
     )
     api = APIRouter(prefix="/api", dependencies=[Depends(BEARER)])
     _add_sensors(api, control)
-    _add_people(api, control)
+    add_people(api, control)
+    add_staff_list(api, control)
+    add_operators(api, control, tokens)
     _add_enrolments(api, enrolments, tokens)
     _add_events(api, control)
     app.include_router(api)
@@ -80,9 +81,9 @@ def make_app(control: Control, tokens: Tokens, enrolments: EnrolmentService) -> 
 
 def _add_sensors(api: APIRouter, control: Control) -> None:
     @api.get("/status", response_model=bodies.Status)
-    def status(request: Request) -> Any:
+    def status(holder: Holder) -> Any:
         """The daemon's health, and what each live sensor sees now."""
-        return control.status() | {"role": request.scope["role"]}
+        return control.status() | {"role": holder.role, "operator": holder.name}
 
     @api.get("/sensors/{name}/view", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
     def view(name: str, width: Annotated[int, Query(ge=64, le=WIDEST_PX)] = WIDEST_PX) -> Response:
@@ -92,8 +93,10 @@ def _add_sensors(api: APIRouter, control: Control) -> None:
         return Response(picture(seen.frame, seen.face, width), media_type="image/jpeg")
 
     @api.post("/verifications", status_code=202)
-    def verify(card: bodies.Card, request: Request) -> bodies.Verification:
+    def verify(card: bodies.Card, holder: Holder) -> bodies.Verification:
         """Card plus face: the sensor's next decision is 1:1 against this person."""
+        if holder.sensor not in (None, unicodedata.normalize("NFC", card.sensor)):
+            raise HTTPException(403, f"this card reader is for sensor {holder.sensor}")
         try:
             store = control.store
             person = store.find(credential=card.credential) if card.person is None else store.get(card.person)
@@ -101,56 +104,23 @@ def _add_sensors(api: APIRouter, control: Control) -> None:
             person = None
         if person is None:
             control.refuse_unknown_card(card.sensor)
-        name = person.name if request.scope["role"] == "admin" else None
+        name = person.name if holder.role == "admin" else None
         return bodies.Verification(request=control.verify(card.sensor, person), sensor=card.sensor, claimed=name)
-
-
-def _add_people(api: APIRouter, control: Control) -> None:
-    def records(people: list[Person]) -> list[Record]:
-        failures = control.store.failures(control.config.method, [person.id for person in people])
-        return [person.to_record(failures.get(person.id)) for person in people]
-
-    @api.get("/people", response_model=list[bodies.PersonRecord])
-    def people(
-        response: Response,
-        search: Text = None,
-        offset: Annotated[int, Query(ge=0, le=1 << 53)] = 0,
-        limit: Annotated[int, Query(ge=1, le=PEOPLE_PAGE)] = PEOPLE_PAGE,
-    ) -> Any:
-        """A page of those whose name or credential holds `search`, by name. X-Total-Count says how many there are."""
-        found = fitting(control.people(), search)
-        response.headers["X-Total-Count"] = str(len(found))
-        return records(heapq.nsmallest(offset + limit, found, name_order)[offset:])
-
-    @api.get("/people/{id}", response_model=bodies.PersonRecord)
-    def person(id: str) -> Any:
-        return records([control.store.get(id)])[0]
-
-    @api.patch("/people/{id}", response_model=bodies.PersonRecord)
-    def amend(id: str, amendment: bodies.Amendment) -> Any:
-        given = {field: value or "" for field, value in amendment.model_dump(exclude_unset=True).items()}
-        return records([control.store.amend(id, Details(**given))])[0]
-
-    @api.delete("/people/{id}", status_code=204)
-    def remove(id: str) -> None:
-        """Erase the person. It cannot be undone."""
-        control.store.remove(id)
-        control.catch_up()
 
 
 def _add_enrolments(api: APIRouter, enrolments: EnrolmentService, tokens: Tokens) -> None:
     @api.post("/enrolments", status_code=202)
     def enrol(
-        wanted: bodies.NewEnrolment, bearer: Annotated[HTTPAuthorizationCredentials, Depends(BEARER)]
+        wanted: bodies.NewEnrolment, actor: Caller, bearer: Annotated[HTTPAuthorizationCredentials, Depends(BEARER)]
     ) -> EnrolmentState:
         """Begin to enrol whoever is at the sensor. Ask for the enrolment until it is `enrolled` or `refused`."""
 
         def authorised() -> bool:
             return tokens.holder_of(bearer.credentials.strip()) is not None
 
-        details = Details(None, wanted.credential, wanted.consent, wanted.expires)
+        details = Details(None, wanted.credential, wanted.consent, wanted.expires, wanted.reference, wanted.starts)
         request = EnrolmentRequest(wanted.name, details, wanted.replace, wanted.allow_duplicate, wanted.same_person)
-        return enrolments.begin(request, wanted.sensor, attended=wanted.attended, authorised=authorised)
+        return enrolments.begin(request, wanted.sensor, actor, attended=wanted.attended, authorised=authorised)
 
     @api.get("/enrolments/{id}")
     def enrolment(id: str) -> EnrolmentState:
@@ -170,8 +140,10 @@ def _add_events(api: APIRouter, control: Control) -> None:
         outcome: Text = None,
         since: Text = None,
         until: Text = None,
+        source: Text = None,
+        refusals: bool = False,
     ) -> history.Query:
-        return history.Query(after, before, search, type, outcome, since, until)
+        return history.Query(after, before, search, type, outcome, since, until, source, refusals)
 
     def read(query: history.Query, limit: int) -> list[Record]:
         return history.read_page(control.store, query, limit, control.people() if query.search else ())

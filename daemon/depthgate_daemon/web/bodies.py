@@ -5,7 +5,11 @@ from typing import Any, Literal, Self, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model, model_validator
 
+from depthgate.results import Outcome
+from depthgate_daemon.gallery.actor import Way
+from depthgate_daemon.gallery.people import Standing
 from depthgate_daemon.records import AlertRecord, DecisionRecord
+from depthgate_daemon.web.tokens import Operator, Role
 
 
 class Request(BaseModel):
@@ -13,12 +17,35 @@ class Request(BaseModel):
 
 
 class Amendment(Request):
-    """A field that is left out stays as it is. An empty or null consent or expiry takes it away."""
+    """A field that is left out stays as it is. An empty or null consent, reference, start or expiry takes it away."""
 
     name: str | None = None
     credential: str | None = None
     consent: str | None = ""
     expires: str | None = Field(default="", examples=["2030-12-31"])
+    reference: str | None = ""
+    starts: str | None = Field(default="", examples=["2030-01-01"])
+    suspended: bool = False
+
+
+class NewPerson(Request):
+    name: str
+    reference: str | None = Field(default=None, description="The employer's own number. Namesakes need one each.")
+    credential: str | None = None
+    consent: str | None = None
+    starts: str | None = Field(default=None, examples=["2030-01-01"])
+    expires: str | None = Field(default=None, examples=["2030-12-31"])
+    suspended: bool = False
+
+
+class NewOperator(Request):
+    name: str
+    role: Role
+    sensor: str | None = Field(default=None, description="A screen's sensor, or a card reader's only one.")
+
+
+class IssuedToken(Operator, frozen=True):
+    token: str = Field(description="Only its hash is stored, so it cannot be shown again.")
 
 
 class NewEnrolment(Request):
@@ -27,6 +54,8 @@ class NewEnrolment(Request):
     consent: str = Field(pattern=r"\S", description="How the person consented.")
     credential: str | None = None
     expires: str | None = Field(default=None, examples=["2030-12-31"])
+    reference: str | None = Field(default=None, description="Says who is meant, among namesakes.")
+    starts: str | None = None
     replace: bool = False
     allow_duplicate: bool = False
     same_person: bool = Field(default=False, description="Vouch that this is who already has the name.")
@@ -38,7 +67,7 @@ class NewEnrolment(Request):
 
 class Card(Request):
     sensor: str
-    person: str | None = Field(default=None, description="A name or an id.")
+    person: str | None = Field(default=None, description="A name, a reference or an id.")
     credential: str | None = None
 
     @model_validator(mode="after")
@@ -62,12 +91,23 @@ class PersonRecord(BaseModel):
     consent_at: str | None
     expires: str | None
     expired: bool
-    enrolled_at: str
-    scans: int
+    reference: str | None
+    starts: str | None
+    suspended: bool
+    standing: Standing = Field(description="Only the `active` are let in. Otherwise it is the first reason why not.")
+    enrolled_at: str = Field(description="When they were added.")
+    scans: int = Field(description="0 until their face is enrolled.")
+    grown_scans: int = Field(description="Those of `scans` that came from entries which a card verified.")
+    grown_at: str | None
+    last_seen: str | None = Field(description="When a live sensor last recognised them, let in or not.")
+    card_attempts: int = Field(description="How often a face was judged after their card, since they last enrolled.")
+    card_refusals: int = Field(description="How many of those faces were not verified.")
     unusable: str | None = Field(description="Why they cannot be recognised, if their template cannot be rebuilt.")
 
 
 class Sensor(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     name: str
     up: bool
     mode: Literal["identifying", "verifying", "enrolling"] | None
@@ -75,6 +115,7 @@ class Sensor(BaseModel):
     occluded: float | None
     hint: str | None
     latency_ms: float | None = Field(description="From the last frame's arrival to its result.")
+    scale_error: float | None = Field(default=None, description="As estimated; 0.03 is 3% too large.")
 
 
 class Output(BaseModel):
@@ -85,6 +126,7 @@ class Output(BaseModel):
 
 class Status(BaseModel):
     role: Literal["viewer", "admin"]
+    operator: str = Field(description="The token's holder.")
     troubles: list[str] = Field(description="Empty when the daemon is healthy.")
     method: str
     workers: int
@@ -100,11 +142,20 @@ class _Entry(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     seq: int
-    type: Literal["decision", "alert", "enrolment", "amendment", "removal", "restore"]
+    type: Literal[
+        "decision", "alert", "panel", "addition", "enrolment", "growth", "amendment", "removal", "restore", "operator"
+    ]
+    outcome: Outcome | Literal["granted", "denied"] | None = Field(default=None, description="A decision's or a panel's.")
     time: str
     reason: str
     erased: bool = Field(description="It was about someone who has since been removed.")
     person: str | None = Field(default=None, description="Their present name.")
+    refused: str | None = Field(default=None, description="The name of someone who was recognised, but not let in.")
+    person_id: str | None = Field(default=None, description="That of `person`, `refused`, or else `claimed`.")
+    reference: str | None = Field(default=None, description="The same person's.")
+    by: str | None = Field(default=None, description="The operator or account that made a change.")
+    via: Way | None = None
+    changes: dict[str, dict[Literal["before", "after"], Any]] | None = Field(default=None, description="By detail.")
     former_name: str | None = Field(default=None, description="Their name at the time, if it was another.")
     credential: str | None = Field(default=None, description="Their credential at the time.")
     stale: bool | None = Field(default=None, description="The decision has expired, and must not open a door.")

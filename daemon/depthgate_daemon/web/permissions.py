@@ -1,5 +1,6 @@
 """What each role may ask of the HTTP API."""
 
+from depthgate_daemon.gallery.staff_csv import MAX_BYTES as MAX_STAFF_LIST_BYTES
 from depthgate_daemon.web.tokens import Role
 
 READING = ("GET", "HEAD")
@@ -7,7 +8,6 @@ CARD_ROUTE = "POST", "/api/verifications"
 SCREEN_ROUTE = "GET", "/api/screen"
 STAFF_LIST_ROUTE = "POST", "/api/people.csv"
 MAX_BODY_BYTES = 1 << 16
-MAX_STAFF_LIST_BYTES = 32 << 20
 
 
 def forbidden(role: Role, method: str, path: str) -> str | None:

@@ -74,9 +74,6 @@ class Tokens:
     def holder_of(self, offered: str) -> Operator | None:
         return self._holders().get(_digest(offered))
 
-    def role_of(self, offered: str) -> Role | None:
-        return holder.role if (holder := self.holder_of(offered)) is not None and holder.shared else None
-
     def operators(self) -> list[Operator]:
         return sorted(self._holders().values(), key=lambda operator: comparable_name(operator.name))
 

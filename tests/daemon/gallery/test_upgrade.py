@@ -119,7 +119,8 @@ def assert_whole(config, folder, people, log):
         each | {"credential": None} if (each["type"], each["person"]) == ("enrolment", "sim-0002") else each
         for each in log
     ]
-    assert [entry | {"stale": None} for entry in entries] == [entry | {"stale": None} for entry in expected]
+    for entry, then in zip(entries, expected, strict=True):
+        assert as_released(entry, then) | {"stale": None} == then | {"stale": None}
     assert ("match", "sim-0002", "0042") in [(e.get("outcome"), e["person"], e["credential"]) for e in entries]
 
 

@@ -18,6 +18,8 @@ from depthgate_daemon.cli.options import (
     Json,
     MethodName,
     ModelFile,
+    Reference,
+    Starts,
 )
 from depthgate_daemon.errors import Conflict
 
@@ -47,6 +49,8 @@ def enroll(
     credential: Credential = None,
     consent: Consent = None,
     expires: Expires = None,
+    starts: Starts = None,
+    reference: Reference = None,
     allow_duplicate: Annotated[
         bool, typer.Option("--allow-duplicate", help="Enrol a face like someone else's, such as a twin's.")
     ] = False,
@@ -72,8 +76,8 @@ def enroll(
         raise typer.BadParameter("--pattern goes with --from")
     if (dataset is None) == (name is None) or (name is not None and not scans):
         raise typer.BadParameter("give either NAME SCAN... or --from FOLDER|MANIFEST")
-    if dataset is not None and credential is not None:
-        raise typer.BadParameter("--credential is one person's, so it does not go with --from")
+    if dataset is not None and (credential, reference) != (None, None):
+        raise typer.BadParameter("--credential and --reference are one person's, so they do not go with --from")
 
     refused = 0
     with open_gallery(config, gallery, method, model) as opened:
@@ -82,7 +86,7 @@ def enroll(
         from depthgate_daemon.gallery.people import Details
 
         people = [Enrollee(name or "", scans or [])] if dataset is None else _people_in(dataset, pattern, opened)
-        given = Details(None, credential, consent, expires)
+        given = Details(None, credential, consent, expires, reference, starts)
         for offered in people:
             record: dict[str, object] = {"type": "enrolment", "source": str(offered.scans[0]), "person": offered.name}
             try:
@@ -104,8 +108,8 @@ def enroll(
                 if warning is not None:
                     output.note(f"warning: {person.name}: {warning}")
                 if not as_json:
-                    expired = "; their enrolment has expired" * person.expired
-                    output.say(f"enrolled {person.name}, with {person.scans} scan{'s' * (person.scans != 1)}{expired}")
+                    barred = f"; {person.barred}, so they are refused" if person.barred else ""
+                    output.say(f"enrolled {person.name}, with {person.scans} scan{'s' * (person.scans != 1)}{barred}")
             if as_json:
                 output.emit(record)
         if dataset is not None:

@@ -11,18 +11,22 @@ from depthgate_daemon.cli.backups import backup, restore
 from depthgate_daemon.cli.gallery_checks import audit, rebuild
 from depthgate_daemon.cli.opening import open_store
 from depthgate_daemon.cli.options import ConfigFile, GalleryLocation, Json
+from depthgate_daemon.cli.staff_list import export_list, import_list
 
 if TYPE_CHECKING:
     from depthgate_daemon.gallery.people import Details
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="A name, or an id.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A name, a reference or an id.")]
+Names = Annotated[list[str], typer.Argument(metavar="NAME...", help="Names, references or ids.")]
 
 
 def register(app: typer.Typer) -> None:
     group = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="See and change who is enrolled.")
     group.command("list")(list_people)
     group.command("set")(set_details)
-    for command in (show, rename, remove, backup, restore, rebuild, audit, log):
+    group.command("import")(import_list)
+    group.command("export")(export_list)
+    for command in (add, show, rename, suspend, resume, ungrow, remove, backup, restore, rebuild, audit, log):
         group.command()(command)
     app.add_typer(group, name="gallery")
 
@@ -36,18 +40,39 @@ def list_people(gallery: GalleryLocation = None, config: ConfigFile = None, as_j
         output.note(f"there is no gallery at {location}; make one with `depthgate enroll`")
         return
     with open_store(config, gallery) as store:
-        people, failures = store.people(), store.failures(settings.method)
+        records = store.records(people := store.people(), settings.method)
     if as_json:
-        for person in people:
-            output.emit(person.to_record(failures.get(person.id)))
+        for record in records:
+            output.emit(record)
     else:
         width = max((len(person.name) for person in people), default=0)
-        for person in people:
+        for person, record in zip(people, records, strict=True):
             scans = f"{person.scans:>4} {'scan ' if person.scans == 1 else 'scans'}"
             facts = f"{person.credential:<12}  {scans}  {person.enrolled_at[:10]}  {person.id}"
-            flags = "  expired" * person.expired + "  cannot be recognised" * (person.id in failures)
+            flags = f"  reference {person.reference}" * bool(person.reference)
+            flags += f"  {person.standing.replace('_', ' ')}" * (person.standing != "active")
+            flags += "  cannot be recognised" * bool(record["unusable"])
             output.say(f"{person.name:<{width}}  {facts}{flags}")
         output.note(f"{len(people):,} enrolled in {location}")
+
+
+def add(
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    reference: options.Reference = None,
+    credential: options.Credential = None,
+    consent: options.Consent = None,
+    starts: options.Starts = None,
+    expires: options.Expires = None,
+    gallery: GalleryLocation = None,
+    config: ConfigFile = None,
+    as_json: Json = False,
+) -> None:
+    """Add a person whose face will be enrolled later."""
+    from depthgate_daemon.gallery.people import Details
+
+    with open_store(config, gallery, create=True) as store:
+        person = store.add(name, Details(None, credential, consent, expires, reference, starts))
+    _show(config, gallery, person.id, None, as_json)
 
 
 def show(name: Name, gallery: GalleryLocation = None, config: ConfigFile = None, as_json: Json = False) -> None:
@@ -73,18 +98,53 @@ def set_details(
     credential: options.Credential = None,
     consent: options.Consent = None,
     expires: options.Expires = None,
+    starts: options.Starts = None,
+    reference: options.Reference = None,
     gallery: GalleryLocation = None,
     config: ConfigFile = None,
     as_json: Json = False,
 ) -> None:
-    """Change a person's credential, consent record or expiry."""
+    """Change a person's credential, consent record, dates or reference."""
     from depthgate_daemon.gallery.people import Details
 
-    _show(config, gallery, name, Details(None, credential, consent, expires), as_json)
+    _show(config, gallery, name, Details(None, credential, consent, expires, reference, starts), as_json)
+
+
+def suspend(name: Name, gallery: GalleryLocation = None, config: ConfigFile = None, as_json: Json = False) -> None:
+    """Refuse a person until `gallery resume`. Nothing is erased."""
+    from depthgate_daemon.gallery.people import Details
+
+    _show(config, gallery, name, Details(suspended=True), as_json)
+
+
+def resume(name: Name, gallery: GalleryLocation = None, config: ConfigFile = None, as_json: Json = False) -> None:
+    """End a person's suspension."""
+    from depthgate_daemon.gallery.people import Details
+
+    _show(config, gallery, name, Details(suspended=False), as_json)
+
+
+def ungrow(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Names, references or ids.")] = None,
+    everyone: Annotated[bool, typer.Option("--all", help="Everyone.")] = False,
+    gallery: GalleryLocation = None,
+    config: ConfigFile = None,
+    as_json: Json = False,
+) -> None:
+    """Remove the scans that came from people's entries. Those of their enrolment stay."""
+    if everyone == bool(names):
+        raise typer.BadParameter("give either NAME... or --all")
+    with open_store(config, gallery) as store:
+        for person in [store.get(name) for name in names] if names else filter(lambda p: p.grown_scans, store.people()):
+            store.drop_grown_scans(person.id)
+            if as_json:
+                output.emit({"type": "ungrow", "person": person.name, "id": person.id, "removed": person.grown_scans})
+            else:
+                output.say(f"{person.name}: removed {person.grown_scans} of {person.scans} scans")
 
 
 def remove(
-    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Names, or ids.")],
+    names: Names,
     gallery: GalleryLocation = None,
     config: ConfigFile = None,
     as_json: Json = False,
@@ -113,9 +173,10 @@ def log(
         int, typer.Option("--after", metavar="SEQ", min=0, max=1 << 53, help="Only what came after this entry.")
     ] = 0,
     search: Annotated[
-        str | None, typer.Option("--search", metavar="TEXT", help="Part of a name, credential or sensor's name.")
+        str | None, typer.Option("--search", metavar="TEXT", help="Part of a name, card, reference or sensor's name.")
     ] = None,
     since: Annotated[str | None, typer.Option("--since", metavar="DATE", help="As 2030-12-31, or with a time.")] = None,
+    refusals: Annotated[bool, typer.Option("--refusals", help="Only who was refused, and why.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
     gallery: GalleryLocation = None,
     config: ConfigFile = None,
@@ -125,7 +186,7 @@ def log(
     from depthgate_daemon.gallery import history
 
     with open_store(config, gallery) as store:
-        records = history.read_all(store, history.Query(after=after, search=search, since=since))
+        records = history.read_all(store, history.Query(after=after, search=search, since=since, refusals=refusals))
         if as_csv and not as_json:
             sys.stdout.buffer.writelines(line.encode() for line in history.as_csv(records))
             return
@@ -133,8 +194,13 @@ def log(
             if as_json:
                 output.emit(record)
             else:
-                who = record.get("person") or record.get("claimed") or ("(erased)" if record["erased"] else None)
+                card = record.get("claimed") and f"the card of {record['claimed']}"
+                who = record.get("person") or record.get("refused") or card or ("(erased)" if record["erased"] else None)
                 what = ": ".join(filter(None, (record.get("source"), who, record["reason"])))
+                if record.get("changes"):
+                    what += f" ({history.in_words(record['changes'])})"
+                if "by" in record:
+                    what += f"; by {record['by']}, via {record['via']}"
                 output.say(f"{record['seq']}  {record['time']}  {record.get('outcome', record['type']):<9}  {what}")
 
 
@@ -144,7 +210,7 @@ def _show(config: Path | None, gallery: str | None, name: str, details: "Details
 
     with open_store(config, gallery) as store:
         person = store.get(name) if details is None else store.amend(name, details)
-        record = person.to_record(store.failures(load_config(config).method, [person.id]).get(person.id))
+        (record,) = store.records([person], load_config(config).method)
     if as_json:
         output.emit(record)
         return
@@ -152,4 +218,4 @@ def _show(config: Path | None, gallery: str | None, name: str, details: "Details
         record["unusable"] = f"cannot be recognised: {record['unusable']}"
     for field, value in record.items():
         if field != "type":
-            output.say(f"{field.replace('_', ' '):<12} {'-' if value is None else value}")
+            output.say(f"{field.replace('_', ' '):<14} {'-' if value is None else value}")

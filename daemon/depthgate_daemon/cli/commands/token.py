@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from depthgate_daemon.cli import output
+from depthgate_daemon.cli.opening import open_store
 from depthgate_daemon.cli.options import ConfigFile, GalleryLocation, Json
 
 
@@ -22,7 +23,7 @@ def token(
     config: ConfigFile = None,
     as_json: Json = False,
 ) -> None:
-    """Print the admin's token for the console and the HTTP API."""
+    """Print the admins' shared token for the console and the HTTP API. For one each, see `operators`."""
     from depthgate_daemon.config import load_config
     from depthgate_daemon.web.tokens import SharedRole, Tokens
 
@@ -31,6 +32,9 @@ def token(
     role: SharedRole = "viewer" if viewer else "card-reader" if card_reader else "admin"
     settings = load_config(config, gallery=gallery)
     secret = Tokens(settings).token(role, new=new)
+    if new and settings.location.exists():
+        with open_store(config, gallery) as store:
+            store.note("operator", f"token replaced: shared {role}")
     output.note(f"the {role} token of the daemon whose gallery is {settings.location}")
     if as_json:
         output.emit({"type": "token", "role": role, "token": secret})

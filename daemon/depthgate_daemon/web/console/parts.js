@@ -24,12 +24,13 @@ export function notice(error) {
 const LABELS = {
   match: ["Recognised", "good"], unknown: ["Refused", "bad"], unsure: ["Unsure", "warn"], no_face: ["No face"],
   error: ["Error", "bad"], alert: ["Alert", "warn"], enrolment: ["Enrolled", "info"], amendment: ["Changed", "info"],
-  removal: ["Removed", "info"], restore: ["Restored", "info"],
+  removal: ["Removed", "info"], restore: ["Restored", "info"], addition: ["Added", "info"], growth: ["View added", "info"],
+  operator: ["Token", "info"], granted: ["Granted", "good"], denied: ["Denied", "bad"],
 };
 
 export const label = (entry) => pill(...LABELS[entry.outcome ?? entry.type]);
 
-export const who = (entry) => entry.person ?? (entry.erased ? "(erased)" : null);
+export const who = (entry) => entry.person ?? entry.refused ?? (entry.erased ? "(erased)" : null);
 
 export const details = (entry) => [
   entry.reason,

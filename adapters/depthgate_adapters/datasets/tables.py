@@ -12,7 +12,7 @@ MAX_TITLE_LINES = 50
 DETAIL_COLUMNS = {
     "credential": r"(access|door)?(credential|card|badge|fob)s?(number|num|no|nr|id)?",
     "consent": r"consent(record|text)?",
-    "expires": r"(expires?|expiry|expiration)(date|on|at)?|valid(until|to|through)|end(date|s)?|leav(e|ing)date|lastday",
+    "expires": r"(expires?|expiry|expiration)(date|on|at)?|valid(until|to|through)|(end|leave|leaving)date|ends?",
     "starts": r"start(s|ing)?(date|on|at)?|validfrom|(hire|join|joining)date|firstday",
     "reference": r"ref(erence)?(number|no)?|(employee|emp|staff|personnel|payroll|worker)(number|num|no|nr|id|ref)",
 }
@@ -53,7 +53,9 @@ class Table:
                 is_note = not any(cells[1:]) and "".join(cells).startswith("#")
                 if any(cells) and not is_note and list(map(_column, cells)) != self.header:
                     problem = f"has more cells than the header; quote any that contain {self._separator!r}"
-                    yield Row(line, list(zip(self.header, cells, strict=False)), problem if any(cells[width:]) else None)
+                    yield Row(
+                        line, list(zip(self.header, cells, strict=False)), problem if any(cells[width:]) else None
+                    )
         except csv.Error as error:
             raise InputError(f"line {self._start + reader.line_num}: {error}") from error
 

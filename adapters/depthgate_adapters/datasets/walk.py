@@ -54,7 +54,9 @@ def _walk(folder: Path, recordings: bool, above: frozenset[Path]) -> Iterator[Pa
         is_folder = {item.name: item.is_dir() for item in listing if _is_listed(item.name)}
     has_surfaces = any(suffix_of(name) in SURFACES for name in is_folder)
     stems = {stem_of(name) for name in is_folder if suffix_of(name) in SCANS}
-    others = {stem_of(name) for name in is_folder if suffix_of(name) in (*SURFACES, ".npy", ".tif", ".tiff", ".exr", ".raw")}
+    others = {
+        stem_of(name) for name in is_folder if suffix_of(name) in (*SURFACES, ".npy", ".tif", ".tiff", ".exr", ".raw")
+    }
     for name in sorted(is_folder, key=natural_order):
         path, suffix, stem = folder / name, suffix_of(name), stem_of(name)
         if is_folder[name]:

@@ -22,7 +22,7 @@ PAGE = 1000
 MOST_IDS_IN_SQL = 1000
 CSV_COLUMNS = (
     "seq", "time", "type", "source", "outcome", "person", "credential", "claimed", "erased", "reason", "hint",
-    "follower", "repeat", "id", "former_name", "reference", "refused", "by", "via", "changes",
+    "follower", "repeat", "id", "former_name", "subject_reference", "refused", "by", "via", "changes",
 )  # fmt: skip
 
 
@@ -39,7 +39,7 @@ class Query:
     until: str | None = None
     source: str | None = None
     refusals: bool = False
-    """Only decisions that were no match, cards that nobody holds, and the panel's denials."""
+    """Only decisions that were no match, cards that nobody holds, and whatever the panel did not grant."""
 
 
 class _Sought(NamedTuple):
@@ -99,7 +99,8 @@ def _entry(row: Any, known: Mapping[str, Person], states: Mapping[tuple[str, int
     if "person" in record:
         record["credential"] = then.credential if then and record["person"] else None
         if (about := known.get(row["person_id"] or row["claimed_id"])) is not None:
-            record |= {"person_id": about.id, "reference": about.reference}
+            record["reference"] = about.reference if record["person"] else None
+            record |= {"subject_id": about.id, "subject_reference": about.reference}
             if then is not None and then.name != about.name:
                 record["former_name"] = then.name
     was = record.pop("was", None)

@@ -159,7 +159,9 @@ def _suspended(cells: dict[str, str]) -> bool | None:
         elif cell in _SUSPENDED:
             said.append(_SUSPENDED[cell])
         elif cell:
-            raise InputError(f"{cells[column]!r} does not say whether they are suspended; write `suspended` or `active`")
+            raise InputError(
+                f"{cells[column]!r} does not say whether they are suspended; write `suspended` or `active`"
+            )
     return any(said) if said else None
 
 

@@ -225,7 +225,7 @@ class Store:
             row = connection.execute(select(people).where(people.c.id == person.id)).first()
             if (row.change if row else 0) != person.change or checked not in (None, self._state(connection)[0]):
                 raise ChangedMeanwhile("another process changed the gallery at the same moment; try again")
-            before, former, kept, was = row and self._seals.person(row), [], {}, person.change
+            before, former, kept, was = None if row is None else self._seals.person(row), [], {}, person.change
             if before is None and connection.scalar(_holder(self._seals.tags(person)["identity_tag"])):
                 raise ChangedMeanwhile("another process added them at the same moment; try again")
             refuse_taken(connection, self._seals, before, person)

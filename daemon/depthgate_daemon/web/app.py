@@ -24,9 +24,9 @@ from depthgate_daemon.gallery.people import Details
 from depthgate_daemon.records import Record
 from depthgate_daemon.web import bodies
 from depthgate_daemon.web.caller import BEARER, Caller, Holder, Text
-from depthgate_daemon.web.people_routes import add_operators, add_people, add_staff_list
 from depthgate_daemon.web.guard import Guard, problem
 from depthgate_daemon.web.live_view import WIDEST_PX, picture
+from depthgate_daemon.web.people_routes import add_operators, add_people, add_staff_list
 from depthgate_daemon.web.tokens import Tokens
 
 CONSOLE = Path(__file__).with_name("console")

@@ -106,8 +106,6 @@ class PersonRecord(BaseModel):
 
 
 class Sensor(BaseModel):
-    model_config = ConfigDict(extra="allow")
-
     name: str
     up: bool
     mode: Literal["identifying", "verifying", "enrolling"] | None
@@ -116,6 +114,10 @@ class Sensor(BaseModel):
     hint: str | None
     latency_ms: float | None = Field(description="From the last frame's arrival to its result.")
     scale_error: float | None = Field(default=None, description="As estimated; 0.03 is 3% too large.")
+    focal_length_error: float | None = None
+    depth_error: float | None = None
+    attempts: int | None = Field(default=None, description="The latest, at most 100, that `accepted_share` is of.")
+    accepted_share: float | None = None
 
 
 class Output(BaseModel):
@@ -145,14 +147,16 @@ class _Entry(BaseModel):
     type: Literal[
         "decision", "alert", "panel", "addition", "enrolment", "growth", "amendment", "removal", "restore", "operator"
     ]
-    outcome: Outcome | Literal["granted", "denied"] | None = Field(default=None, description="A decision's or a panel's.")
+    outcome: Outcome | Literal["granted", "denied", "unanswered", "not_sent"] | None = Field(
+        default=None, description="A decision's or a panel's."
+    )
     time: str
     reason: str
     erased: bool = Field(description="It was about someone who has since been removed.")
     person: str | None = Field(default=None, description="Their present name.")
     refused: str | None = Field(default=None, description="The name of someone who was recognised, but not let in.")
-    person_id: str | None = Field(default=None, description="That of `person`, `refused`, or else `claimed`.")
-    reference: str | None = Field(default=None, description="The same person's.")
+    subject_id: str | None = Field(default=None, description="That of `person`, `refused`, or else `claimed`.")
+    subject_reference: str | None = Field(default=None, description="The same person's.")
     by: str | None = Field(default=None, description="The operator or account that made a change.")
     via: Way | None = None
     changes: dict[str, dict[Literal["before", "after"], Any]] | None = Field(default=None, description="By detail.")

@@ -38,7 +38,7 @@ def add_people(api: APIRouter, control: Control) -> None:
         offset: Annotated[int, Query(ge=0, le=1 << 53)] = 0,
         limit: Annotated[int, Query(ge=1, le=PEOPLE_PAGE)] = PEOPLE_PAGE,
     ) -> Any:
-        """A page of those whose name, credential or reference holds `search`, by name. X-Total-Count counts them all."""
+        """A page of those whose name, credential or reference holds `search`, by name. X-Total-Count counts all."""
         found = [person for person in fitting(control.people(), search) if not standing or person.standing == standing]
         response.headers["X-Total-Count"] = str(len(found))
         return control.store.records(heapq.nsmallest(offset + limit, found, name_order)[offset:], control.config.method)
@@ -55,8 +55,8 @@ def add_people(api: APIRouter, control: Control) -> None:
     @api.patch("/people/{id}", response_model=bodies.PersonRecord)
     def amend(id: str, amendment: bodies.Amendment, actor: Caller) -> Any:
         given: dict[str, Any] = amendment.model_dump(exclude_unset=True)
-        details = Details(**given | {field: "" for field in given if given[field] is None})
-        return in_force(control.store.acting(actor).amend(id, details))
+        given |= {field: "" for field in given if given[field] is None}
+        return in_force(control.store.acting(actor).amend(id, Details(**given)))
 
     @api.delete("/people/{id}", status_code=204)
     def remove(id: str, actor: Caller) -> None:

@@ -58,9 +58,7 @@ class Tokens:
     """The file is read at each use, so a token that has been replaced or revoked stops working at once."""
 
     def __init__(self, config: Config) -> None:
-        location = config.location
-        beside = location.database if isinstance(location.database, Path) else location.key_file
-        self.path = config.http.token_file or beside.with_name(f"{beside.name}.tokens")
+        self.path = config.http.token_file or config.location.beside(".tokens")
         self._parsed: tuple[bytes | None, dict[str, Operator]] = None, {}
 
     def token(self, role: SharedRole, *, new: bool = False) -> str:

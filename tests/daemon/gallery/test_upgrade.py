@@ -19,6 +19,8 @@ from depthgate_daemon import Gallery, load_config
 from depthgate_daemon.gallery import history
 from depthgate_daemon.gallery.backup import back_up, restore
 from depthgate_daemon.gallery.merge import Fate
+from depthgate_daemon.gallery.staff_csv import read_staff_list
+from depthgate_daemon.gallery.staff_import import import_staff
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.web.tokens import Tokens
 
@@ -113,6 +115,7 @@ def assert_whole(config, folder, people, log):
                 person.name, *map(read_frame, sorted((folder / "people" / person.name).glob("??.png")))
             )
             assert result.person == (None if person.expired else person.name)
+        assert {record["last_seen"] for record in store.records(store.people(), "default")} == {None}  # a replay
         entries = [entry for entry in history.read_all(store, history.Query()) if entry["type"] != "restore"]
     # The release showed a card on the one entry from before it was issued.
     expected = [
@@ -122,6 +125,14 @@ def assert_whole(config, folder, people, log):
     for entry, then in zip(entries, expected, strict=True):
         assert as_released(entry, then) | {"stale": None} == then | {"stale": None}
     assert ("match", "sim-0002", "0042") in [(e.get("outcome"), e["person"], e["credential"]) for e in entries]
+
+
+def assert_takes_a_staff_list(config):
+    with Store(config.location) as store:
+        rows = "name,reference,card\nsim-0002,E1,'0042\nsim-0002,E2,'0043\nnewcomer,E3,7\n"
+        report = import_staff(store, read_staff_list(rows))
+        assert [row.action for row in report.rows] == ["changed", "added", "added"]
+        assert (store.get("E1").scans, store.get("E2").scans) == (4, 0)
 
 
 def test_its_gallery_log_config_and_tokens_open_whole_and_its_erasures_stand(released, tmp_path):
@@ -134,11 +145,15 @@ def test_its_gallery_log_config_and_tokens_open_whole_and_its_erasures_stand(rel
     report = restore(config.location, site / "older.backup", PASSPHRASE, replace=True)
     assert (report.people, list(report.fates)) == (3, [Fate.STAYS_ERASED])
     assert back_up(config.location, site / "older.backup", PASSPHRASE) == 3
+    assert_takes_a_staff_list(config)
+    Tokens(config).add("guard", "viewer")
+    assert Tokens(config).token("admin") == token
 
 
 def test_its_postgresql_gallery_opens_whole(released):
     folder, url, people, log, _ = released
     assert_whole(load_config(gallery=url), folder, people, log)
+    assert_takes_a_staff_list(load_config(gallery=url))
 
 
 def test_its_backup_restores_whole_on_a_clean_install(released, tmp_path):

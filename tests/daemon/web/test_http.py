@@ -54,7 +54,7 @@ def test_every_route_needs_a_token_and_every_change_an_admin_over_tls(rig):
         with viewer, admin, reader:
             paths = viewer.get("/api/openapi.json").json()["paths"] | {"/api/openapi.json": ["get"]}
             routes = [(method, re.sub("{.*}", "door", path)) for path in paths for method in paths[path]]
-            assert len(routes) >= 13
+            assert len(routes) >= 20
             for method, path in routes:
                 assert nobody.request(method, path).status_code == 401
                 assert nobody.request(method, path, headers={"Authorization": b"Bearer \xe9"}).status_code == 401

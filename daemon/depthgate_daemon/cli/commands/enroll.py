@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -141,7 +141,8 @@ def _details(offered: "Enrollee", given: "Details") -> "Details":
     if offered.problem is not None:
         raise InputError(offered.problem)
     blank = new_person(offered.name)
-    for detail, cells in offered.details.items():
+    listed: dict[str, list[Any]] = offered.details
+    for detail, cells in listed.items():
         if len({vars(Details(**{detail: cell}).applied(blank))[detail] for cell in cells}) > 1:
             raise InputError(f"their rows disagree on {detail}: {' and '.join(map(repr, cells[:3]))}")
-    return dataclasses.replace(given, **{detail: cells[0] for detail, cells in offered.details.items()})
+    return dataclasses.replace(given, **{detail: cells[0] for detail, cells in listed.items()})

@@ -195,7 +195,9 @@ def log(
                 output.emit(record)
             else:
                 card = record.get("claimed") and f"the card of {record['claimed']}"
-                who = record.get("person") or record.get("refused") or card or ("(erased)" if record["erased"] else None)
+                who = (
+                    record.get("person") or record.get("refused") or card or ("(erased)" if record["erased"] else None)
+                )
                 what = ": ".join(filter(None, (record.get("source"), who, record["reason"])))
                 if record.get("changes"):
                     what += f" ({history.in_words(record['changes'])})"

@@ -26,6 +26,7 @@ const LABELS = {
   error: ["Error", "bad"], alert: ["Alert", "warn"], enrolment: ["Enrolled", "info"], amendment: ["Changed", "info"],
   removal: ["Removed", "info"], restore: ["Restored", "info"], addition: ["Added", "info"], growth: ["View added", "info"],
   operator: ["Token", "info"], granted: ["Granted", "good"], denied: ["Denied", "bad"],
+  unanswered: ["No answer", "warn"], not_sent: ["Not sent", "warn"],
 };
 
 export const label = (entry) => pill(...LABELS[entry.outcome ?? entry.type]);

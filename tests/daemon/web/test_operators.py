@@ -29,8 +29,8 @@ def test_each_token_has_its_role_and_its_name_in_the_log_which_says_who_was_refu
             for name, role in (("reader/1", "card-reader"), ("screen", "screen"))
         )
         paths = admin.get("/api/openapi.json").json()["paths"]
-        for method, path in ((method, path) for path in paths.keys() - {"/api/screen"} for method in paths[path]):
-            assert anyone.request(method, path, headers=screen).status_code == 403
+        for path in paths.keys() - {"/api/screen"}:
+            assert {anyone.request(method, path, headers=screen).status_code for method in paths[path]} == {403}
         swipe = {"sensor": "door", "credential": "009900"}
         assert anyone.post("/api/verifications", json=swipe | {"sensor": "side"}, headers=reader).status_code == 403
         for body, status in (({"name": "SCREEN", "role": "viewer"}, 409), ({"name": "x", "role": "screen"}, 422)):

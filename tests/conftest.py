@@ -1,4 +1,5 @@
 import os
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -11,13 +12,29 @@ settings.register_profile("quick", derandomize=True, max_examples=40, deadline=N
 settings.load_profile("quick")
 
 
+def _require(path):
+    if not path.exists():
+        how = "lay it out with scripts/lay_out_test_data.py (see docs/test-data.md), or set DEPTHGATE_TEST_DATA"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no test data at {path}; {how}")
+    return path
+
+
+class _DataFolder(type(Path())):
+    """Users may have only some of the data, so a test skips when it asks for a part that is absent."""
+
+    def __truediv__(self, name):
+        return _require(Path(self, name))
+
+    def glob(self, pattern):
+        _require(Path(self, *takewhile(lambda part: "*" not in part, pattern.split("/"))))
+        return Path(self).glob(pattern)
+
+
 @pytest.fixture(scope="session")
 def test_data():
     """The folder of public test data, which is not part of the repository. In CI it must be there."""
     folder = Path(os.environ.get("DEPTHGATE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no test data at {folder}; set DEPTHGATE_TEST_DATA")
-    return folder.resolve()
+    return _DataFolder(_require(folder).resolve())
 
 
 @pytest.fixture(scope="session", autouse=True)

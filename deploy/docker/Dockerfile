@@ -3,7 +3,7 @@
 FROM python:3.12-slim-bookworm AS build
 COPY . /source
 RUN python -m venv /opt/depthgate \
-    && /opt/depthgate/bin/pip install --no-cache-dir --constraint /source/requirements.lock "/source[postgres,realsense]"
+    && /opt/depthgate/bin/pip install --no-cache-dir --constraint /source/requirements.lock "/source[osdp,postgres,realsense]"
 # Numba checks its cache against the sources' times, and an image's layers keep only whole seconds.
 RUN find /opt/depthgate/lib -path '*/site-packages/depthgate*' -name '*.py' -exec touch -d "@$(date +%s)" {} + \
     && /opt/depthgate/bin/python -m compileall -q /opt/depthgate/lib/python*/site-packages/depthgate* \

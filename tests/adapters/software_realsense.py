@@ -38,7 +38,9 @@ def video_frame(profile, pixels, number, unit_m):
     frame = rs.software_video_frame()
     frame.pixels, frame.bpp, frame.stride, frame.profile = pixels, 2, pixels.strides[0], profile
     frame.timestamp, frame.domain = 1000.0 + 40 * number, rs.timestamp_domain.hardware_clock
-    frame.frame_number, frame.depth_units = number, unit_m
+    frame.frame_number = number
+    if hasattr(frame, "depth_units"):  # not in SDK 2.54
+        frame.depth_units = unit_m
     return frame
 
 

@@ -159,6 +159,14 @@ def test_doctor_knows_the_cameras_nearest_distance_and_coarse_pixels(test_data):
     assert "too coarse" in {f.check: f.advice for f in check_sensor(Sample([coarse]), Zone())}["face"]
 
 
+def test_doctor_reports_an_external_sensors_scale_and_a_damaged_gallery(save):
+    config = save("c.toml", 'gallery = "g.db"\n[[sensors]]\nname = "far"\nexternal = true\n')
+    save("g.db.scales", json.dumps({"version": 1, "sensors": {"far": {"focal_length": 0.03, "depth": 0}}}))
+    save("g.db", "not a gallery")
+    findings = {f["check"]: f["status"] for f in run("doctor", "--config", config, status=1)}
+    assert (findings["scale"], findings["gallery"]) == ("warning", "error")
+
+
 def test_doctor_on_a_real_room(test_data):
     sample = Sample.take(replay(test_data / "recordings/realsense_d435.bag"), live=False)
     findings = {finding.check: finding for finding in check_sensor(sample, Zone())}

@@ -41,18 +41,23 @@ def doctor(
       depthgate doctor --camera realsense
     """
     from depthgate.stages import Zone
-    from depthgate_daemon.cli import diagnostics
+    from depthgate_daemon.cli import diagnostics, install_checks
     from depthgate_daemon.config import load_config
 
     settings = load_config(config, gallery=gallery, method=method, model=model)
     sensors = streams.chosen_sensors(settings, name, camera, camera_options, replay, topic, rotate)
-    broken = _report("install", diagnostics.check_install(settings), as_json)
-    broken |= _report("recognition", [diagnostics.check_method(settings)], as_json)
+    broken = _report("install", install_checks.check_install(settings), as_json)
+    broken |= _report("recognition", [install_checks.check_method(settings)], as_json)
     for sensor in sensors:
         with closing(streams.captures_of(sensor)) as captures:
             sample = diagnostics.Sample.take(islice(captures, frames), live=sensor.camera is not None)
         zone = Zone(**sensor.zone.model_dump())
-        broken |= _report(f"sensor {sensor.name}", diagnostics.check_sensor(sample, zone, sensor.rotate), as_json)
+        scale = [diagnostics.check_scale(settings, sensor.name)] if sensor.camera else []
+        findings = [*diagnostics.check_sensor(sample, zone, sensor.rotate), *scale]
+        broken |= _report(f"sensor {sensor.name}", findings, as_json)
+    for sensor in settings.sensors if not (name or camera or replay) else ():
+        if sensor.external:
+            broken |= _report(f"sensor {sensor.name}", [diagnostics.check_scale(settings, sensor.name)], as_json)
     if not sensors:
         output.note("no sensor was checked; name one with --camera or --replay")
     raise typer.Exit(broken)

@@ -79,7 +79,7 @@ class Gallery:
     ) -> Person:
         """Store one person. Scans under an enrolled name are verified and added, unless `replace` is set."""
         details = Details(None, credential, consent, expires, reference, starts)
-        person, warning = self.submit(EnrolmentRequest(name, details, replace, allow_duplicate, same_person), scans)
+        person, warning, _ = self.submit(EnrolmentRequest(name, details, replace, allow_duplicate, same_person), scans)
         if warning is not None:
             log.warning("person %s: %s", person.id, warning)
         return person

@@ -7,12 +7,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import Literal
 
 import numpy as np
 
 from depthgate.arrays import Arrays
 from depthgate.decision import RIVAL_MARGIN
-from depthgate.stages import Matcher
+from depthgate.stages import Face, Matcher
 from depthgate.template_index import TemplateIndex
 
 SAME_PERSON_FMR = 1e-4
@@ -21,6 +22,11 @@ ONE_SCAN_FMR = 0.05
 """The same for one scan that has strayed among a person's own. It has little evidence, so its test is looser."""
 DUPLICATE_FPIR = 0.005
 """The share of new people who may be held up for resembling someone in the gallery (1:N), whatever its size."""
+LEARNING_FMR = 1e-6
+"""The share of other people's single views that could be added to a template, were they let in on its card."""
+MOST_COVERED_TO_LEARN = 0.1
+GOOD_MARGIN = 1.5
+"""A walk-up shows less than an enrolment does, so a good template attains this many times what the gallery needs."""
 MOST_SPLITS = 16
 
 
@@ -57,6 +63,50 @@ def check_face(evidence: Arrays, gallery: TemplateIndex, own: str | None = None)
     alike = np.flatnonzero(surprise >= math.log(max(others, 1) / DUPLICATE_FPIR))
     nearest_first = alike[np.argsort(-surprise[alike], kind="stable")]
     return FaceCheck(claimed, verified, [Resemblance(gallery.people[i], float(surprise[i])) for i in nearest_first])
+
+
+@dataclass(frozen=True)
+class Quality:
+    """How well a template can tell its person from a gallery's strangers. Both figures are surprises."""
+
+    grade: Literal["good", "fair", "poor"]
+    attainable: float
+    """What the person typically reaches, on as much as the template's scans show."""
+    needed: float
+    """What a match without a card needs, in this gallery."""
+
+
+def quality_of(
+    matcher: Matcher, evidence: Arrays, gallery: TemplateIndex, stranger_rate: float, own: str | None = None
+) -> Quality | None:
+    """`own` is the person, if they may be in the gallery already. None if the matcher gives no `attainable`."""
+    if gallery.templates:
+        attainable = gallery.score(evidence).attainable
+    else:
+        attainable = matcher.score(evidence, matcher.index([matcher.enrol(evidence)])).attainable
+    if not math.isfinite(attainable):
+        return None
+    needed = math.log((len(gallery.templates) + (own not in gallery.templates)) / stranger_rate)
+    grade: Literal["good", "fair", "poor"]
+    grade = "good" if attainable >= GOOD_MARGIN * needed else "fair" if attainable >= needed else "poor"
+    return Quality(grade, round(float(attainable), 1), round(needed, 1))
+
+
+def is_fit_to_learn(face: Face) -> bool:
+    return face.occluded <= MOST_COVERED_TO_LEARN
+
+
+def is_strong_match(view: Arrays, template: Arrays, gallery: TemplateIndex, own: str) -> bool:
+    """Whether one view is beyond doubt of the person of `template`, which stands in for theirs in the gallery."""
+    if (stored := gallery.templates.get(own)) is None:
+        return False
+    gallery.put(own, template)
+    try:
+        check = check_face(view, gallery, own)
+    finally:
+        gallery.put(own, stored)
+    rivals = (other.surprise + RIVAL_MARGIN for other in check.duplicates)
+    return check.surprise >= max([-math.log(LEARNING_FMR), *rivals])
 
 
 def is_stray(evidence: Arrays, gallery: TemplateIndex, own: str) -> bool:

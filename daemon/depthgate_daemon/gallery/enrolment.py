@@ -7,7 +7,16 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from depthgate.arrays import Arrays
-from depthgate.enrolment import FaceCheck, Resemblance, check_face, fused, fused_consistent, is_stray
+from depthgate.enrolment import (
+    FaceCheck,
+    Quality,
+    Resemblance,
+    check_face,
+    fused,
+    fused_consistent,
+    is_stray,
+    quality_of,
+)
 from depthgate.errors import EnrolmentError
 from depthgate.frame import Frame
 from depthgate.recogniser import Recogniser
@@ -18,6 +27,7 @@ from depthgate_daemon.wire.arrays import pack_arrays
 
 MAX_SCANS = 1000
 MOST_NAMED = 3
+SOUND_SHARE = 0.75
 
 CurrentGallery = Callable[[], tuple[TemplateIndex, int]]
 """Gives everyone's templates, brought up to date, and the gallery's change number that they are of."""
@@ -38,6 +48,7 @@ class Enrolled(NamedTuple):
     person: Person
     warning: str | None = None
     """What was done otherwise than the operator may expect."""
+    quality: Quality | None = None
 
 
 class DuplicateFace(EnrolmentError):
@@ -53,16 +64,29 @@ class _Scan(NamedTuple):
 
 
 def enrol(
-    store: Store, recogniser: Recogniser, current: CurrentGallery, request: EnrolmentRequest, frames: Iterable[Frame]
+    store: Store,
+    recogniser: Recogniser,
+    current: CurrentGallery,
+    request: EnrolmentRequest,
+    frames: Iterable[Frame],
+    *,
+    live: bool = False,
 ) -> Enrolled:
-    """Store a person. The write holds only if the gallery is still the one that the face was compared with."""
+    """Store a person. The write holds only if the gallery is still the one that the face was compared with.
+
+    A `live` capture's views were each tested as they came, and the odd one that fails a second look is left out.
+    """
     digests: list[bytes] = []
-    prepared = recogniser.prepare(_noting_digests(frames, digests))
-    scans = zip(digests, prepared.crops, prepared.evidence, strict=True)
+    if live:
+        scans = _sound_views(recogniser, list(frames))
+    else:
+        prepared = recogniser.prepare(_noting_digests(frames, digests))
+        scans = list(zip(digests, prepared.crops, prepared.evidence, strict=True))
     offered = {digest: _Scan(number, crop, evidence) for number, (digest, crop, evidence) in enumerate(scans, 1)}
     while True:
         with suppress(ChangedMeanwhile):
-            return _Attempt(store, recogniser, current, request).run(offered)
+            attempt = _Attempt(store, recogniser, current, request)
+            return attempt.run(offered)._replace(quality=attempt.quality)
 
 
 class _Attempt:
@@ -71,6 +95,8 @@ class _Attempt:
     ) -> None:
         self._store, self._recogniser, self._current, self._request = store, recogniser, current, request
         self._checked: int | None = None
+        self._gallery: TemplateIndex | None = None
+        self.quality: Quality | None = None
 
     def run(self, offered: dict[bytes, _Scan]) -> Enrolled:
         known = self._store.meant(self._request.name, self._request.details.reference)
@@ -142,9 +168,12 @@ class _Attempt:
 
     def _without_strays(self, scans: dict[bytes, _Scan], known: Person) -> tuple[dict[bytes, _Scan], str | None]:
         """A set can be verified as a whole with someone else's scan in it."""
-        kept = {key: scan for key, scan in scans.items() if not is_stray(scan.evidence, self._gallery, known.id)}
+        kept = {key: scan for key, scan in scans.items() if not is_stray(scan.evidence, self._everyone(), known.id)}
         strays = ", ".join(str(scan.number) for key, scan in scans.items() if key not in kept)
         return kept, f"left out as too unlike the stored person: scan {strays}" if strays else None
+
+    def _everyone(self) -> TemplateIndex:
+        return self._gallery or self._current()[0]
 
     def _fused(self, scans: Iterable[Arrays]) -> Arrays:
         if (evidence := fused(self._recogniser.method.matcher, list(scans))) is None:
@@ -160,10 +189,24 @@ class _Attempt:
         earlier: Iterable[Arrays] = (),
     ) -> Person:
         method = self._recogniser.method
-        template = method.matcher.enrol(self._fused([*earlier, *(scan.evidence for scan in scans.values())]))
+        template = method.matcher.enrol(
+            evidence := self._fused([*earlier, *(scan.evidence for scan in scans.values())])
+        )
+        self.quality = quality_of(method.matcher, evidence, self._everyone(), self._recogniser.stranger_rate, person.id)
         crops = (stored or {}) | {digest: scan.crop for digest, scan in scans.items()}
         person = self._request.details.applied(person)
         return self._store.save(person, crops, method, pack_arrays(template), reason, self._checked)
+
+
+def _sound_views(recogniser: Recogniser, crops: list[Frame]) -> list[tuple[bytes, Frame, Arrays]]:
+    sound, evidence = [], None
+    for number, view in usable_evidence(recogniser, crops).items():
+        if (both := view if evidence is None else recogniser.method.matcher.fuse(evidence, view)) is not None:
+            evidence = both
+            sound.append((digest_of(crops[number - 1]), crops[number - 1], view))
+    if len(sound) < SOUND_SHARE * len(crops):
+        raise EnrolmentError(f"only {len(sound)} of the {len(crops)} views show one uncovered face; try again")
+    return sound
 
 
 def rebuild(store: Store, recogniser: Recogniser, person: Person) -> bytes:
@@ -184,9 +227,13 @@ def usable_evidence(recogniser: Recogniser, crops: Iterable[Frame]) -> dict[int,
     return usable
 
 
+def digest_of(frame: Frame) -> bytes:
+    return hashlib.sha256(pack_arrays(frame.to_arrays())).digest()
+
+
 def _noting_digests(frames: Iterable[Frame], digests: list[bytes]) -> Iterator[Frame]:
     for frame in frames:
-        digests.append(hashlib.sha256(pack_arrays(frame.to_arrays())).digest())
+        digests.append(digest_of(frame))
         _check_count(len(digests))
         yield frame
 

@@ -93,7 +93,7 @@ def enroll(
                 request = EnrolmentRequest(
                     offered.name, _details(offered, given), replace, allow_duplicate, same_person
                 )
-                person, warning = opened.submit(request, offered.scans)
+                person, warning, quality = opened.submit(request, offered.scans)
             except (EnrolmentError, InputError, Conflict) as error:
                 refused += 1
                 record |= {"outcome": "error", "reason": str(error), "scans": 0}
@@ -104,12 +104,16 @@ def enroll(
                     "outcome": "enrolled",
                     "reason": warning or "stored",
                     "scans": person.scans,
+                    "quality": quality and vars(quality),
                 }
                 if warning is not None:
                     output.note(f"warning: {person.name}: {warning}")
                 if not as_json:
+                    grade = f"; the template is only {quality.grade}" if quality and quality.grade != "good" else ""
                     barred = f"; {person.barred}, so they are refused" if person.barred else ""
-                    output.say(f"enrolled {person.name}, with {person.scans} scan{'s' * (person.scans != 1)}{barred}")
+                    output.say(
+                        f"enrolled {person.name}, with {person.scans} scan{'s' * (person.scans != 1)}{grade}{barred}"
+                    )
             if as_json:
                 output.emit(record)
         if dataset is not None:

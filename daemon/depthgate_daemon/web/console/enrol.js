@@ -59,10 +59,10 @@ form.onsubmit = async (event) => {
   setBusy(true);
   capturing = new AbortController();
   try {
-    const { reason } = await capture(body, capturing.signal);
+    const { reason, quality } = await capture(body, capturing.signal);
     form.reset();
     sensors.value = body.sensor;
-    tell(`${body.name} is enrolled${reason ? `; ${reason}` : ""}.`, "success");
+    tell(`${body.name} is enrolled${reason ? `; ${reason}` : ""}.${quality ? ` Quality: ${quality.grade}.` : ""}`, "success");
   } catch (error) {
     tell(`Not enrolled: ${error.message}`, "error");
   }

@@ -9,12 +9,14 @@ from depthgate.arrays import Array
 from depthgate.default.net import Net
 from depthgate.default.registration.sieve import thumbnails
 from depthgate.default.registration.windows import likely_places
-from depthgate.frame import Frame
+from depthgate.frame import Camera, Frame
 from depthgate.methods import load_method
 from depthgate.models import read_model
 from depthgate.stages import Face, Method, Zone
 
 ANYWHERE = Zone(near_mm=100.0, far_mm=5000.0)
+COARSE_FOCAL_PX = 365.0
+"""Enough to place a head out to 1.6 m."""
 MAD_TO_RMS = 1.4826
 LEAST_SEEN_TO_TURN = 0.35
 
@@ -43,7 +45,10 @@ def face_chances(pictures: Array) -> Array:
 
 def likeliest_face(frame: Frame) -> tuple[float, Array]:
     """By the sieve alone, the best chance of an upright face, and where. It is 0 if any other way up looks likelier."""
-    places = likely_places(frame, ANYWHERE)
+    step = max(1, int(min(frame.camera.fx, frame.camera.fy) / COARSE_FOCAL_PX))
+    places = likely_places(
+        Frame(frame.depth[::step, ::step], Camera(*frame.camera.as_array() / step), frame.unit_mm), ANYWHERE
+    )
     if not len(places):
         return 0.0, np.zeros(3)
     pictures = thumbnails(frame, places)

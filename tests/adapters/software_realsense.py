@@ -15,6 +15,7 @@ import pyrealsense2 as rs
 from depthgate_adapters.cameras import realsense
 
 ROWS, COLUMNS = 48, 64
+FRAMES_HAVE_UNITS = hasattr(rs.software_video_frame, "depth_units")  # not in SDK 2.54
 SETTINGS = {
     "visual_preset": (0, 6, 1, 0),
     "depth_units": (1e-6, 0.01, 1e-6, 0.001),
@@ -39,7 +40,7 @@ def video_frame(profile, pixels, number, unit_m):
     frame.pixels, frame.bpp, frame.stride, frame.profile = pixels, 2, pixels.strides[0], profile
     frame.timestamp, frame.domain = 1000.0 + 40 * number, rs.timestamp_domain.hardware_clock
     frame.frame_number = number
-    if hasattr(frame, "depth_units"):  # not in SDK 2.54
+    if FRAMES_HAVE_UNITS:
         frame.depth_units = unit_m
     return frame
 
@@ -58,7 +59,9 @@ def attached(context, images=counting, serial="0123", frame_unit_m=0.0001, lens=
     for stream.uid, (stream.width, stream.height, stream.fps) in enumerate([*modes, (lens.width, lens.height, 30)]):
         profile = sensor.add_video_stream(stream, stream.uid == len(modes)).as_video_stream_profile()
     if model is None:
-        sensor.add_read_only_option(rs.option.depth_units, 0.00025)
+        sensor.add_read_only_option(
+            rs.option.depth_units, 0.00025 if FRAMES_HAVE_UNITS or not frame_unit_m else frame_unit_m
+        )
     else:
         device.register_info(rs.camera_info.name, f"Intel RealSense {model}")
         for name, (least, most, step, usual) in SETTINGS.items():

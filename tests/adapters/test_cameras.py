@@ -199,7 +199,9 @@ def test_a_camera_mounted_sideways_gives_the_upright_ones_results(context):
         lens.fx, lens.fy, lens.ppx, lens.ppy = Frame(scan.frame.depth, camera).rotated(-degrees % 360).camera.as_array()
         serial = str(degrees)
         with attached(context, lambda _, p=pixels: p, serial, scan.frame.unit_mm / 1000, lens, "D435"):
-            turned = recogniser.identify(take(1, PATIENT | {"serial": serial}, degrees)[0].frame)
+            turned = recogniser.identify(
+                take(1, PATIENT | {"serial": serial, "unit_mm": scan.frame.unit_mm}, degrees)[0].frame
+            )
         upright = recogniser.identify(scan.frame)
         assert (turned.outcome, turned.person) == (upright.outcome, upright.person)
         assert turned.candidates[0].person == scan.person

@@ -2,7 +2,6 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
@@ -11,7 +10,7 @@ from depthgate.arrays import Array
 from depthgate.errors import InputError
 from depthgate.geometry.surface import Surface, check_point_count
 from depthgate_adapters.files import MAX_SCAN_BYTES
-from depthgate_adapters.formats.text import LINE_FEED, pieces, read_numbers
+from depthgate_adapters.formats.text import inflate, numbers, pieces, read_numbers
 
 HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*([0-9]{1,18})\s+rows\s+([0-9]{1,18})\s+columns\s+pixels[^:\r\n]*:?", re.I)
 HEADER_BYTES = 1024
@@ -26,22 +25,27 @@ def parse_abs(data: bytes) -> Surface:
     rows, columns = int(header[1]), int(header[2])
     check_point_count(rows * columns)
     values = np.empty(4 * rows * columns)
-    _fill(values, pieces(data, min(HEADER_BYTES + MAX_BYTES_A_NUMBER * len(values), MAX_SCAN_BYTES)), header.end())
+    _fill(values, data, header.end())
     flags, xyz = values[: rows * columns], values[rows * columns :].reshape(3, -1)
     np.copyto(xyz, np.nan, where=(flags != 1) | (xyz == NO_READING).any(axis=0))
     return Surface(xyz.T, grid=(rows, columns))
 
 
-def _fill(values: Array, parts: Iterator[bytes], start: int) -> None:
-    """From text that comes in parts, which may end within a number."""
-    filled, lines, rest = 0, 0, b""
+def _fill(values: Array, data: bytes, header_end: int) -> None:
+    """Piece by piece as it is inflated. A piece may end within a number."""
+    parts = pieces(data, min(HEADER_BYTES + MAX_BYTES_A_NUMBER * len(values), MAX_SCAN_BYTES))
+    filled, start, rest = 0, header_end, b""
     for part in chain(parts, [b" "]):
         text = rest + part
         end = max(text.rfind(gap, -HEADER_BYTES) for gap in b" \t\n\r,") + 1 or len(text)
-        if (count := read_numbers(text, min(start, end), end, values[filled:], lines)) is None:
+        try:
+            count = read_numbers(text, min(start, end), end, values[filled:])
+        except InputError:
+            numbers(inflate(data), header_end)  # fails likewise, but counts lines from the file's start
+            raise
+        if count is None:
             deque(parts, 0)  # a gzip bomb is named as that
             raise InputError(f"it is damaged: it has more than the {len(values):,} numbers that its header claims")
-        lines += int(np.count_nonzero(np.frombuffer(part, np.uint8) == LINE_FEED))
         filled, start, rest = filled + count, 0, text[end:]
     if filled < len(values):
         raise InputError(f"it is truncated: it has {filled:,} numbers, and its header claims {len(values):,}")

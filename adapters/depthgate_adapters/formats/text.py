@@ -35,20 +35,20 @@ def numbers(data: bytes, start: int = 0, end: int | None = None) -> Array:
     return values[:count]
 
 
-def read_numbers(data: bytes, start: int, end: int, values: Array, lines_before: int = 0) -> int | None:
+def read_numbers(data: bytes, start: int, end: int, values: Array) -> int | None:
     """Put them in `values` and say how many there were, or None if there is no room for all."""
     comma = data.find(b",", start, end)
     if comma >= 0 and (found := _DECIMAL_COMMAS.search(data, max(comma - 32, start), min(comma + 4096, end))):
-        raise not_a_number(data, data.index(b",", found.start()), lines_before)
+        raise not_a_number(data, data.index(b",", found.start()))
     eights = np.ndarray(max(end - 7, 0), "<u8", data, strides=(1,))
     count, at = _read_all(np.frombuffer(data, np.uint8, end), eights, start, values)
     if at < end and count < len(values):
-        raise not_a_number(data, at, lines_before)
+        raise not_a_number(data, at)
     return count if at >= end else None
 
 
-def not_a_number(data: bytes, at: int, lines_before: int = 0) -> InputError:
-    line, word = lines_before + data.count(b"\n", 0, at) + 1, (data[at : at + 20].split() or [b""])[0].decode("latin-1")
+def not_a_number(data: bytes, at: int) -> InputError:
+    line, word = data.count(b"\n", 0, at) + 1, (data[at : at + 20].split() or [b""])[0].decode("latin-1")
     if re.fullmatch(rb"[0-9],[0-9]", data[max(at - 1, 0) : at + 2]):
         return InputError(f"line {line:,} has a decimal comma; export it with decimal points, as in an English locale")
     return InputError(f"it is truncated or damaged: line {line:,} has {word!a} where a number should be")

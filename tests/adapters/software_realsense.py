@@ -18,7 +18,7 @@ ROWS, COLUMNS = 48, 64
 FRAMES_HAVE_UNITS = hasattr(rs.software_video_frame, "depth_units")  # not in SDK 2.54
 SETTINGS = {
     "visual_preset": (0, 6, 1, 0),
-    "depth_units": (1e-6, 0.01, 1e-6, 0.001),
+    "depth_units": (0, 0.01, 2**-40, 0.001),  # SDK 2.54 wants an exact multiple of the step
     "emitter_enabled": (0, 2, 1, 0),
     "laser_power": (0, 360, 30, 150),
 }

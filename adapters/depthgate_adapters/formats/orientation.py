@@ -154,8 +154,7 @@ def _searched(scene: Scene, units: list[float], conventional: Viewpoint) -> View
         for lead in some[:LEADS_A_ROUND]:
             view = Viewpoint(scene.close_up(lead.turn, lead.unit_mm, lead.centre_mm), lead.unit_mm)
             if view.face is not None and scene.grid is None:
-                frontal = _from_the_front(scene, view)
-                view = frontal if frontal.convincing and frontal.seen > view.seen - 0.05 else view
+                view = _from_the_front(scene, view)
             best = min(best, _better(conventional, view), key=lambda candidate: candidate.doubt)
             if best.sure:
                 return best
@@ -167,14 +166,16 @@ def _in_range(place_mm: Array) -> bool:
 
 
 def _from_the_front(scene: Scene, view: Viewpoint) -> Viewpoint:
+    """The same face seen straight on, unless that shows clearly less of it."""
     assert view.face is not None
     to_input = view.frame.to_input
     turn = (to_input @ view.face.pose)[:3, :3].T
-    return Viewpoint(scene.close_up(turn, view.unit_mm, transform(to_input, view.face.nose_mm)), view.unit_mm)
+    frontal = Viewpoint(scene.close_up(turn, view.unit_mm, transform(to_input, view.face.nose_mm)), view.unit_mm)
+    return frontal if frontal.convincing and frontal.seen > view.seen - 0.05 else view
 
 
 def _improved(scene: Scene, view: Viewpoint) -> Viewpoint:
-    """Move up to a face that is far off, and step round to the front of a head if that shows more of it."""
+    """Move up to a face that is far off, and step round to the front of a turned head."""
     if view.face is None or not view.convincing:
         return view
     if not _in_range(nose_mm := view.face.nose_mm):
@@ -183,6 +184,5 @@ def _improved(scene: Scene, view: Viewpoint) -> Viewpoint:
         view = view if nearer.face is None else nearer
     assert view.face is not None
     if scene.grid is None and angle_between_deg(view.face.pose, np.eye(4)) > FRONTAL_DEG:
-        frontal = _from_the_front(scene, view)
-        view = frontal if frontal.seen > view.seen + 0.05 else view
+        view = _from_the_front(scene, view)
     return view

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +20,8 @@ from depthgate_daemon.gallery.audit import Finding, audit
 from depthgate_daemon.gallery.enrolment import Enrolled, EnrolmentRequest, enrol
 from depthgate_daemon.gallery.index import WHOLE_TEMPLATES, GalleryIndex
 from depthgate_daemon.gallery.people import Details, Person, new_person
-from depthgate_daemon.gallery.store import Store
+from depthgate_daemon.gallery.rates import DEFAULT_SECONDS, RatesReport, report_rates
+from depthgate_daemon.gallery.store import ChangedMeanwhile, Store
 from depthgate_daemon.gallery.sync import GallerySync
 from depthgate_daemon.records import with_names
 
@@ -95,9 +97,14 @@ class Gallery:
 
     def audit(self, progress: Progress = lambda *_: None) -> Iterator[Finding]:
         """Duplicates, mixed templates and people who cannot be recognised."""
-        if not self.location.exists():
-            raise GalleryError(f"there is no gallery at {self.location}")
-        return audit(self._open()[0], self._recogniser, self.unusable(), progress)
+        return audit(self._existing(), self._recogniser, self.unusable(), progress)
+
+    def report(self, seconds: float = DEFAULT_SECONDS, progress: Progress = lambda *_: None) -> RatesReport:
+        """Expected stranger and refusal rates, and who should enrol again. A large gallery is sampled for `seconds`."""
+        store = self._existing()
+        while True:
+            with suppress(ChangedMeanwhile):
+                return report_rates(store, self._recogniser, self.unusable(), seconds, progress)
 
     def unusable(self) -> dict[str, str]:
         """By id, why each of these people has no template for this method."""
@@ -146,6 +153,11 @@ class Gallery:
         if (why := self._opened[1].unusable.get(person.id)) is not None:
             raise GalleryError(f"{person.name} cannot be recognised: {why}")
         return person.id
+
+    def _existing(self) -> Store:
+        if not self.location.exists():
+            raise GalleryError(f"there is no gallery at {self.location}")
+        return self._open()[0]
 
     def _open(self) -> tuple[Store, GallerySync]:
         if self._opened is None:

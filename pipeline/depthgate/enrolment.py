@@ -24,7 +24,7 @@ DUPLICATE_FPIR = 0.005
 """The share of new people who may be held up for resembling someone in the gallery (1:N), whatever its size."""
 LEARNING_FMR = 1e-6
 """The share of other people's single views that could be added to a template, were they let in on its card."""
-MOST_COVERED_TO_LEARN = 0.1
+MOST_COVERED_TO_LEARN = 0.15
 GOOD_MARGIN = 1.5
 """A walk-up shows less than an enrolment does, so a good template attains this many times what the gallery needs."""
 MOST_SPLITS = 16

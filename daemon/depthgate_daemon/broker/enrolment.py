@@ -243,7 +243,5 @@ class _LiveIndex:
                     self._index.remove(person_id)
                 for person_id, packed in changes.templates.items():
                     self._packed[person_id], template = packed, unpack_arrays(packed)
-                    if names and len(self._packed) > WHOLE_TEMPLATES:
-                        self._index.put_outline(person_id, {name: template[name] for name in names})
-                    else:
-                        self._index.put(person_id, template)
+                    outlined = names and len(self._packed) > WHOLE_TEMPLATES
+                    self._index.put(person_id, {name: template[name] for name in names} if outlined else template)

@@ -17,20 +17,20 @@ class GalleryIndex(TemplateIndex):
     def __init__(self, method: Method, load: Callable[[Collection[str]], Mapping[str, bytes]]) -> None:
         super().__init__(method.matcher)
         self._outlining = method.matcher if isinstance(method.matcher, Outlining) else None
-        self._load = load
+        self._load, self._searched = load, set(method.searched)
         self._outlined: set[str] = set()
 
     def update(self, removed: Iterable[str], templates: Mapping[str, bytes], outlines: Mapping[str, bytes]) -> None:
         for person in removed:
             self.remove(person)
-        for person, packed in templates.items():
+        for person, packed in {**templates, **outlines}.items():
             self.put(person, unpack_arrays(packed))
-        for person, packed in outlines.items():
-            self.put_outline(person, unpack_arrays(packed))
 
-    def put_outline(self, person: str, outline: Arrays) -> None:
-        self.put(person, outline)
-        self._outlined.add(person)
+    def put(self, person: str, template: Arrays) -> None:
+        """One that has only the searched arrays is an outline."""
+        super().put(person, template)
+        if template.keys() == self._searched:
+            self._outlined.add(person)
 
     def remove(self, person: str) -> None:
         self._outlined.discard(person)

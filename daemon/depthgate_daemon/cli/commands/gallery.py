@@ -8,7 +8,7 @@ import typer
 
 from depthgate_daemon.cli import options, output
 from depthgate_daemon.cli.backups import backup, restore
-from depthgate_daemon.cli.gallery_checks import audit, rebuild
+from depthgate_daemon.cli.gallery_checks import audit, rebuild, report
 from depthgate_daemon.cli.opening import open_store
 from depthgate_daemon.cli.options import ConfigFile, GalleryLocation, Json
 from depthgate_daemon.cli.staff_list import export_list, import_list
@@ -26,7 +26,7 @@ def register(app: typer.Typer) -> None:
     group.command("set")(set_details)
     group.command("import")(import_list)
     group.command("export")(export_list)
-    for command in (add, show, rename, suspend, resume, ungrow, remove, backup, restore, rebuild, audit, log):
+    for command in (add, show, rename, suspend, resume, ungrow, remove, backup, restore, rebuild, audit, report, log):
         group.command()(command)
     app.add_typer(group, name="gallery")
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 AlertKind = Literal["follower", "refusals", "unknown_card", "card_paused", "sensor_slowed", "camera_fault"]
+PanelOutcome = Literal["granted", "denied", "unanswered", "not_sent"]
 
 
 class Enrolled(Protocol):
@@ -155,6 +156,13 @@ def decision_record(
 def alert_record(sensor: str, kind: AlertKind, reason: str) -> Record:
     now = _iso(datetime.now(UTC))
     return dict(vars(AlertRecord(source=sensor, id=uuid.uuid4().hex, time=now, alert=kind, reason=reason)))
+
+
+def panel_record(match: Record, outcome: PanelOutcome, reason: str) -> Record:
+    """What became of a match at the door's OSDP panel. It goes to the event log alone."""
+    about = {"source": match["source"], "person": match["person"], "decision": match["id"]}
+    now = _iso(datetime.now(UTC))
+    return {"type": "panel", "id": uuid.uuid4().hex, "time": now, "outcome": outcome, "reason": reason, **about}
 
 
 def vetted(result: Result, people: Mapping[str, Enrolled]) -> Result:

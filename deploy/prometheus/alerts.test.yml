@@ -239,3 +239,49 @@ tests:
             exp_annotations:
               summary: The gallery's master key is missing or wrong
               runbook: docs/operations.md#depthgatekeymissing
+  # The door falls from 90% to 60% after a day. The quiet one has too few attempts to judge.
+  - interval: 5m
+    input_series:
+      - series: depthgate_attempts_total{instance="gate",sensor="door",result="accepted"}
+        values: 0+9x288 2598+6x40
+      - series: depthgate_attempts_total{instance="gate",sensor="door",result="refused"}
+        values: 0+1x288 292+4x40
+      - series: depthgate_attempts_total{instance="gate",sensor="quiet",result="accepted"}
+        values: 0x330
+      - series: depthgate_attempts_total{instance="gate",sensor="quiet",result="refused"}
+        values: 0x310 5x19
+    alert_rule_test:
+      - {alertname: DepthgateAcceptanceFalling, eval_time: 24h, exp_alerts: []}
+      - alertname: DepthgateAcceptanceFalling
+        eval_time: 27h
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: gate, sensor: door}
+            exp_annotations:
+              summary: Sensor door accepts too few of those who come
+              runbook: docs/operations.md#depthgateacceptancefalling
+  - interval: 1m
+    input_series:
+      - series: depthgate_sensor_scale_error{instance="gate",sensor="door",of="depth"}
+        values: 0.03x20 -0.06x30
+    alert_rule_test:
+      - {alertname: DepthgateSensorOffScale, eval_time: 20m, exp_alerts: []}
+      - alertname: DepthgateSensorOffScale
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: gate, sensor: door}
+            exp_annotations:
+              summary: Sensor door measures over 5% too large or too small
+              runbook: docs/operations.md#depthgatesensoroffscale
+  - interval: 1m
+    input_series:
+      - series: depthgate_osdp_link_up{instance="gate",sensor="door",peer="panel"}
+        values: 1x20 0x30
+    alert_rule_test:
+      - {alertname: DepthgateOsdpLinkDown, eval_time: 20m, exp_alerts: []}
+      - alertname: DepthgateOsdpLinkDown
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: gate, sensor: door, peer: panel}
+            exp_annotations:
+              summary: Sensor door has no OSDP link to its panel
+              runbook: docs/operations.md#depthgateosdplinkdown

@@ -30,6 +30,33 @@ groups:
         annotations:
           summary: Sensor {{ $labels.sensor }} sees nothing
           runbook: docs/operations.md#depthgatesensorblank
+      - alert: DepthgateAcceptanceFalling
+        expr: |
+          sum without (result) (increase(depthgate_attempts_total{result="accepted"}[2h]))
+            / sum without (result) (increase(depthgate_attempts_total[2h]))
+          < clamp_min(
+            sum without (result) (increase(depthgate_attempts_total{result="accepted"}[7d]))
+              / sum without (result) (increase(depthgate_attempts_total[7d])) - 0.2, 0.5)
+          and sum without (result) (increase(depthgate_attempts_total[2h])) >= 20
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Sensor {{ $labels.sensor }} accepts too few of those who come
+          runbook: docs/operations.md#depthgateacceptancefalling
+      - alert: DepthgateSensorOffScale
+        expr: max without (of) (abs(depthgate_sensor_scale_error)) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Sensor {{ $labels.sensor }} measures over 5% too large or too small
+          runbook: docs/operations.md#depthgatesensoroffscale
+      - alert: DepthgateOsdpLinkDown
+        expr: depthgate_osdp_link_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Sensor {{ $labels.sensor }} has no OSDP link to its {{ $labels.peer }}
+          runbook: docs/operations.md#depthgateosdplinkdown
       - alert: DepthgateRepeatedFailures
         expr: increase(depthgate_alerts_total{kind=~"sensor_slowed|card_paused"}[10m]) > 0
         labels: {severity: warning}

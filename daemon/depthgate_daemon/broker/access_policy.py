@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from depthgate.frame import Frame
 from depthgate.results import Outcome, Result
 from depthgate.tracking import Decision
 from depthgate.tracking.sensor_scale import SensorScale
@@ -29,7 +30,7 @@ class DoorRules:
     replayed: bool
     """A replay or a simulation."""
     outputs: bool
-    """Its records go to MQTT and webhooks."""
+    """Its records go to MQTT, webhooks and an OSDP panel."""
 
 
 class AccessPolicy:
@@ -46,6 +47,8 @@ class AccessPolicy:
         self.scales = Scales()
         self._doors: dict[str, Door] = {}
         self._cards: dict[str, Backoff] = {}
+        self.on_verified_entry: Callable[[str, str, Frame], None] = lambda *_: None
+        """Given the sensor, the person and the frame of each entry by card and face."""
 
     def rules(self, hello: SensorHello) -> DoorRules:
         """From the config. A sensor that is not in it is bound by the zone and the card rule of every one that is."""

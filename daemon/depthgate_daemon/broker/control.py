@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from typing import Any, NoReturn, TypeVar
 
 from depthgate_daemon.broker.live import EnrolmentSession, LatestFrame, LiveStream
+from depthgate_daemon.broker.screens import Screen, Screens
 from depthgate_daemon.config import Config
 from depthgate_daemon.errors import DaemonError, NotFound, TooManyAttempts
 from depthgate_daemon.gallery.people import Person
@@ -32,7 +33,7 @@ class Control:
         health: Callable[[], Record],
         wake: Callable[[], None],
     ) -> None:
-        self.config, self.store = config, store
+        self.config, self.store, self.screens = config, store, Screens()
         self._people, self._watch, self._streams, self._health, self._wake = people, watch, streams, health, wake
         self._requests: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
 
@@ -51,6 +52,10 @@ class Control:
 
     def view(self, sensor: str) -> LatestFrame | None:
         return self._ask(lambda: self._stream(sensor).view)
+
+    def screen(self, sensor: str) -> Screen:
+        name = unicodedata.normalize("NFC", sensor)
+        return self._ask(lambda: self.screens.screen(next((s for s in self._streams() if s.name == name), None)))
 
     def lend(self, sensor: str) -> EnrolmentSession:
         return self._ask(lambda: self._stream(sensor).lend())

@@ -102,6 +102,10 @@ class LiveStream(Stream):
         return "enrolling" if self._session else "verifying" if self._card else "identifying"
 
     @property
+    def phase(self) -> Phase:
+        return self._tracker.phase
+
+    @property
     def figures(self) -> Record:
         """For the status."""
         attempts, estimate = self._door.attempts, self._door.scale.estimate
@@ -153,7 +157,9 @@ class LiveStream(Stream):
             if session.released.is_set():
                 self._session = self._in_flight = None
             elif now_s > session.until_s:
-                session.end(f"there were too few good views: {session.capture.hint}")
+                session.end(
+                    None if session.capture.usable else f"there were too few good views: {session.capture.hint}"
+                )
 
     def _add(self, task: Task) -> None:
         if task.state.result is not None:
@@ -226,7 +232,7 @@ class LiveStream(Stream):
     def _hint(self, observation: FrameObservation) -> str | None:
         """Someone who has been recognised needs no better view, whether or not they were let in."""
         if self._session is not None:
-            return observation.hint
+            return self._session.capture.hint
         if self._tracker.recognised is not None:
             return SHOW_CARD if self._card_wanted else None
         return WAIT if self._tracker.held and observation.face else observation.hint
@@ -279,6 +285,13 @@ class LiveStream(Stream):
                     records = self._door.decide(event, age_s, request)
                     self._card_wanted = records[0]["hint"] == SHOW_CARD
                     self._publish_all(records)
+                    self._offer_entry(records[0])
+
+    def _offer_entry(self, decision: Record) -> None:
+        """Only card and face together may teach a template, and only if nobody else was there."""
+        verified = decision["person"] is not None and decision["person"] == decision["claimed"]
+        if verified and self._frame is not None and not (decision["follower"] or decision["replayed"]):
+            self._policy.on_verified_entry(self.name, decision["person"], self._frames.scale.corrected(self._frame))
 
     def _publish_all(self, records: list[Record]) -> None:
         for record in records:

@@ -202,8 +202,8 @@ class Sensors:
         if hello.kind == "ordered":
             return _Sensor(OrderedStream(hello, self._policy, self._metrics, self._publish))
         rules = self._policy.rules(hello)
-        if not rules.outputs and (self._config.mqtt or self._config.webhooks):
-            log.warning("sensor %s reaches no MQTT broker or webhook; `outputs` in its config decides", hello.name)
+        if not rules.outputs and (self._config.mqtt or self._config.webhooks or self._config.osdp):
+            log.warning("sensor %s reaches no MQTT broker, webhook or panel; see `outputs` in its config", hello.name)
         health = None if rules.replayed else self._cameras.setdefault(hello.name, CameraHealth())
         return _Sensor(LiveStream(hello, self._policy, self._metrics, self._publish), health=health)
 

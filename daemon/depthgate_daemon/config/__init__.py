@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from depthgate_daemon.config.file import read_file
 from depthgate_daemon.config.location import Location, locate
+from depthgate_daemon.config.osdp import OsdpConfig
 from depthgate_daemon.config.outputs import LogConfig, MqttConfig, WebhookConfig
 from depthgate_daemon.config.people import PeopleConfig
 from depthgate_daemon.config.section import FilePath, Seconds, Section, beside_config, parse
@@ -75,6 +76,7 @@ class Config(Section):
     http: HttpConfig = HttpConfig()
     mqtt: MqttConfig | None = None
     webhooks: tuple[WebhookConfig, ...] = Field(default=(), max_length=16)
+    osdp: OsdpConfig | None = None
     metrics: MetricsConfig = MetricsConfig()
     network: NetworkConfig = NetworkConfig()
 
@@ -83,6 +85,14 @@ class Config(Section):
         names = [sensor.name for sensor in self.sensors]
         if repeated := sorted({name for name in names if names.count(name) > 1}):
             raise ValueError(f"two sensors are named {repeated[0]!r}")
+        return self
+
+    @model_validator(mode="after")
+    def _links_have_sensors(self) -> Self:
+        live = {sensor.name for sensor in self.sensors if sensor.live}
+        for link in (*self.osdp.panels, *self.osdp.readers) if self.osdp else ():
+            if link.sensor not in live:
+                raise ValueError(f"osdp: [[sensors]] has no live sensor named {link.sensor!r}")
         return self
 
     @property
@@ -99,6 +109,8 @@ class Config(Section):
         given = {key: value for key, value in settings.items() if value is not None}
         if given.get("method", self.method) != self.method:
             given.setdefault("model", None)  # a model belongs to its method
+        if "sensors" in given:
+            given.setdefault("osdp", None)  # the links belong to the config's own sensors
         return parse(Config, self.model_dump() | given)
 
 

@@ -20,13 +20,16 @@ class MqttConfig(Section):
     password_file: FilePath | None = None
     tls: bool | None = None
     ca_file: FilePath | None = None
+    home_assistant: bool = False
+    discovery_prefix: str = Field(default="homeassistant", max_length=200)
 
     @model_validator(mode="after")
     def _can_publish(self) -> Self:
         if re.search(r"[/@\s]", self.host) or self.host.count(":") == 1:
             raise ValueError("host is a name or an IP address alone; set port and tls with keys of their own")
-        if not self.topic or set(self.topic) & set("+#\0"):
-            raise ValueError("topic must not be empty, nor hold + or #")
+        for key, topic in (("topic", self.topic), ("discovery_prefix", self.discovery_prefix)):
+            if not topic or set(topic) & set("+#\0"):
+                raise ValueError(f"{key} must not be empty, nor hold + or #")
         if self.password_file and not self.username:
             raise ValueError("password_file needs a username")
         if self.ca_file and self.tls is False:

@@ -65,8 +65,8 @@ def parse(kind: type[S], values: dict[str, Any], file: Path | None = None) -> S:
 def _describe(problem: Any) -> str:
     place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
     message = problem["msg"].removeprefix("Value error, ")
-    if problem["type"] == "tuple_type" and place in ("sensors", "webhooks"):
-        message = f"begin each {place[:-1]} with [[{place}]], in double brackets"
+    if problem["type"] == "tuple_type" and place in ("sensors", "webhooks", "osdp.panels", "osdp.readers"):
+        message = f"begin each {place.rpartition('.')[2][:-1]} with [[{place}]], in double brackets"
     elif problem["type"] == "string_pattern_mismatch":
         message = f"use 1 to 64 letters, digits, spaces, dots, dashes and underscores, not {problem['input'][:70]!r}"
     elif isinstance(problem["input"], int | float | str):

@@ -1,9 +1,10 @@
-"""MQTT 5, with an availability topic."""
+"""MQTT 5, with an availability topic and, if asked, Home Assistant's discovery."""
 
 import json
 import math
 import ssl
 import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -16,6 +17,7 @@ from depthgate_daemon.config import MqttConfig
 from depthgate_daemon.errors import DaemonError
 from depthgate_daemon.expiry import seconds_left
 from depthgate_daemon.outputs.delivery import Rejected, read_secret
+from depthgate_daemon.outputs.home_assistant import retained_messages
 from depthgate_daemon.records import Record
 
 TIMEOUT_S, KEEPALIVE_S, RECONNECT_S = 2.0, 5, 1.0
@@ -27,7 +29,8 @@ QUOTA_EXCEEDED = 151
 class Mqtt:
     """Each connection has a client of its own, since one that reconnects would send an expired decision as live."""
 
-    def __init__(self, config: MqttConfig) -> None:
+    def __init__(self, config: MqttConfig, sensors_up: Callable[[], Mapping[str, bool]] = dict) -> None:
+        self._sensors_up = sensors_up
         self._config, self._topic = config, config.topic.rstrip("/")
         self._status = f"{self._topic}/status"
         self._password = read_secret(config.password_file) if config.password_file else None
@@ -45,6 +48,7 @@ class Mqtt:
             self._note(self._status, answer)
         if self._status in self._refusals:
             self._publish(self._status, "online", retain=True)
+        self._announce()
         for refusal, at_s in self._refusals.values():
             if time.monotonic() - at_s < REFUSAL_STANDS_S:
                 raise DaemonError(refusal)
@@ -52,6 +56,7 @@ class Mqtt:
 
     def send(self, record: Record) -> None:
         self._require_connection()
+        self._announce(again=False)  # or Home Assistant would take a sensor that has just come up to be unavailable
         properties = Properties(PacketTypes.PUBLISH)
         if record["type"] == "decision":
             properties.MessageExpiryInterval = max(1, math.floor(seconds_left(record)))
@@ -63,6 +68,17 @@ class Mqtt:
                 self._publish(self._status, "offline", retain=True)
         self._client.disconnect()
         self._client.loop_stop()
+
+    def _announce(self, *, again: bool = True) -> None:
+        """The retained messages that this connection has not sent as they are now; `again`, also the refused ones."""
+        if not self._config.home_assistant:
+            return
+        prefix = self._config.discovery_prefix.rstrip("/")
+        for topic, payload in retained_messages(prefix, self._topic, self._sensors_up()).items():
+            if self._announced.get(topic) != payload or (again and topic in self._refusals):
+                with suppress(Rejected):  # it is noted as trouble, and must not cost a decision
+                    self._publish(topic, payload, retain=True)
+                self._announced[topic] = payload
 
     def _publish(self, topic: str, payload: str, **options: Any) -> None:
         """With QoS 1, the least at which a broker says that it refuses a message."""
@@ -89,6 +105,7 @@ class Mqtt:
 
     def _connect(self) -> None:
         self._lost, self._begun_s, self._status_id = False, time.monotonic(), 0
+        self._announced: dict[str, str] = {}
         self._answers: dict[int, Any] = {}
         """PUBACK reason codes, by message id."""
         self._client = client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5, reconnect_on_failure=False)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from depthgate.arrays import Arrays
 from depthgate.methods import load_method
@@ -21,6 +21,8 @@ from depthgate_daemon.broker.live import LiveStream
 from depthgate_daemon.broker.pool import Pool
 from depthgate_daemon.broker.sensors import Sensors
 from depthgate_daemon.config import Config, NetworkConfig
+from depthgate_daemon.errors import DaemonError
+from depthgate_daemon.gallery.lapsed import erasing_lapsed
 from depthgate_daemon.gallery.people import Person
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.gallery.sync import GallerySync
@@ -38,6 +40,9 @@ from depthgate_daemon.web.server import serving
 from depthgate_daemon.wire.directory import AlreadyRunning, Role, claimed, endpoint, socket_directory
 from depthgate_daemon.wire.messages import WORKER_PROTOCOL, Message, Setup
 from depthgate_daemon.wire.ports import Ports
+
+if TYPE_CHECKING:
+    from depthgate_daemon.osdp.bridge import Bridge
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +78,8 @@ class Daemon:
         self._policy = AccessPolicy(config, self.people, lambda: self._watch.outdated)
         self._event_log: EventLog | None = None
         self._deliveries: list[Delivery] = []
+        self._osdp: Bridge | None = None
+        self._sensors_up: dict[str, bool] = {}
         self._stopping = False
         self._unready: str | None = "starting"
 
@@ -200,19 +207,41 @@ class Daemon:
         event_log = EventLog(self.store, config.log, self.metrics)
         stack.callback(event_log.close)
         self._event_log = event_log
-        self._deliveries = stack.enter_context(deliveries(config, self.people, self.metrics))
+        self._policy.on_verified_entry = lambda sensor, person, frame: self._enrolments.learn_from_entry(
+            sensor, self.people[person], frame
+        )
+        stack.enter_context(erasing_lapsed(self.store, self.people, config.people.erase_after_expiry_days))
+        self._deliveries = stack.enter_context(deliveries(config, self.people, self.metrics, lambda: self._sensors_up))
+        self._osdp = self._open_osdp(stack, event_log)
         if config.http.enabled and (config.http.port is not None or not self._exit_when_done):
             self.console_url = stack.enter_context(serving(config, self._control, self._enrolments))
+
+    def _open_osdp(self, stack: ExitStack, event_log: EventLog) -> "Bridge | None":
+        if self.config.osdp is None:
+            return None
+        try:
+            from depthgate_daemon.osdp.bridge import Bridge
+        except ImportError as error:
+            raise DaemonError(f"[osdp] needs libosdp and pyserial: install the `osdp` extra ({error})") from None
+
+        def settled(record: Record) -> None:
+            event_log.offer(record)
+            self._control.screens.note(record)
+
+        return Bridge(stack, self.config.osdp, self.people, self._control, self.metrics, settled)
 
     def _publish(self, record: Record) -> None:
         kind, source = record["type"], record["source"]
         self._feed.add(record)
         if kind != "result":
+            self._control.screens.note(record)
             if self._event_log is not None:
                 self._event_log.offer(record)
             if self._policy.drives_outputs(source) and not record.get("repeat"):
                 for delivery in self._deliveries:
                     delivery.offer(without_candidates(record))
+                if self._osdp is not None:
+                    self._osdp.offer(record)
         if kind == "alert":
             self.metrics.alerts.labels(source, record["alert"]).inc()
             log.warning("alert at sensor %s: %s", source, record["reason"])
@@ -229,7 +258,8 @@ class Daemon:
     def _health(self) -> Record:
         troubles = [self._unready, self._event_log and self._event_log.trouble and "the event log cannot be written"]
         outputs = [{"name": each.name, "trouble": each.trouble, "waiting": each.waiting} for each in self._deliveries]
-        troubles += [f"{each.name} is failing" for each in self._deliveries if each.trouble]
+        outputs += self._osdp.outputs() if self._osdp is not None else []
+        troubles += [f"{each['name']} is failing" for each in outputs if each["trouble"]]
         if unusable := len(self._watch.unusable):
             troubles.append(f"{unusable} enrolled cannot be recognised")
         troubles.append(self._watch.key_trouble and "the gallery's master key is missing or wrong")
@@ -252,8 +282,10 @@ class Daemon:
             self._sensors.lost(peer)
         self._pool.tick()
         self._sensors.tick()
-        for stream in self._live_streams():
+        for stream in (streams := self._live_streams()):
             stream.tick()
+        doors_up = {stream.name: stream.up for stream in streams if self._policy.drives_outputs(stream.name)}
+        self._sensors_up = dict.fromkeys(self._sensors_up, False) | doors_up
         if not self.ready and self._watch.loaded and self._pool.serves_every_stage():
             self.ready = len(self._feed) >= self.config.wait_for_subscribers
             if self.ready:

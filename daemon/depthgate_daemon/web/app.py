@@ -28,6 +28,7 @@ from depthgate_daemon.web.guard import Guard, problem
 from depthgate_daemon.web.live_view import WIDEST_PX, picture
 from depthgate_daemon.web.people_routes import add_operators, add_people, add_staff_list
 from depthgate_daemon.web.report_routes import add_report
+from depthgate_daemon.web.screen import SCREEN_PAGE, add_screen
 from depthgate_daemon.web.tokens import Tokens
 
 CONSOLE = Path(__file__).with_name("console")
@@ -55,8 +56,11 @@ def make_app(control: Control, tokens: Tokens, enrolments: EnrolmentService) -> 
     _add_enrolments(api, enrolments, tokens)
     _add_events(api, control)
     add_report(api, control)
+    add_screen(api, control)
     app.include_router(api)
-    pages = {f"/{file.name}": file for file in CONSOLE.iterdir() if file.suffix in MEDIA_TYPES}
+    pages = {
+        f"/{file.name}": file for file in (*CONSOLE.iterdir(), *SCREEN_PAGE.iterdir()) if file.suffix in MEDIA_TYPES
+    }
     pages["/"] = pages["/index.html"]
 
     def page(request: Request) -> Response:

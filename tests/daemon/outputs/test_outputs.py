@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from door import Door
 from hosts import free_port, program
+from jinja2 import StrictUndefined, Template
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from relief import frame_of
@@ -60,7 +61,7 @@ class Mosquitto:
         self.process = self._stack.enter_context(subprocess.Popen([program("mosquitto"), "-c", self._config]))
         self._stack.callback(self.process.kill)
         messages, client = [], Client(CallbackAPIVersion.VERSION2)
-        client.on_connect = lambda *_: client.subscribe("depthgate/#", 1)
+        client.on_connect = lambda *_: client.subscribe("#", 1)
         self.subscribed = subscribed = []
         client.on_subscribe = lambda *_: subscribed.append(True)
         client.on_message = lambda _client, _data, message: messages.append((message.topic, message.payload.decode()))
@@ -162,3 +163,34 @@ def test_a_replay_reaches_no_door_output_unless_its_entry_says_so(rig):
         daemon.process.terminate()
         assert all(record["person"] for record in daemon.wait().records)
     assert [(record["source"], record["replayed"]) for record in records] == [("b", True)]
+
+
+def rendered(template, payload):
+    return Template(template, undefined=StrictUndefined).render(value_json=json.loads(payload))
+
+
+def test_home_assistant_is_told_of_each_sensor_again_after_its_broker_restarts(rig):
+    rig.enroll(1)
+    with ExitStack() as stack:
+        broker = Mosquitto(stack, rig.folder)
+        messages = broker.start()
+        door = Door(rig, f'mqtt = {{host = "127.0.0.1", port = {broker.port}, home_assistant = true}}')
+        wait_for(lambda: ("depthgate/sensors", '{"door": "online"}') in messages)
+        door.visit(1)
+        decision = wait_for(lambda: dict(messages).get("depthgate/door/decision"))
+        configs = {topic: payload for topic, payload in messages if topic.startswith("homeassistant/")}
+        entities = {topic.split("/")[3]: json.loads(payload) for topic, payload in configs.items()}
+        assert entities.keys() == {"decision", "alert", "camera"}
+        assert entities["decision"]["state_topic"] == "depthgate/door/decision"
+        event = json.loads(rendered(entities["decision"]["value_template"], decision))
+        assert event["event_type"] == "match" in entities["decision"]["event_types"]
+        assert event["person"] == "sim-0001" and "credential" not in event
+        available = entities["decision"]["availability"][1]["value_template"]
+        assert [rendered(available, states) for states in ('{"door": "online"}', "{}")] == ["online", "offline"]
+
+        broker.process.kill()
+        broker.process.wait()
+        messages = broker.start()
+        wait_for(lambda: configs.items() <= dict(messages).items())
+        door.daemon.children("sensor")[0].suspend()
+        wait_for(lambda: ("depthgate/sensors", '{"door": "offline"}') in messages)

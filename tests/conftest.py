@@ -1,12 +1,18 @@
 import os
+from functools import partialmethod
+from inspect import signature
 from itertools import takewhile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from typer.testing import CliRunner
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+
+if "mix_stderr" in signature(CliRunner).parameters:  # the oldest Typer's test runner adds standard error to the output
+    CliRunner.__init__ = partialmethod(CliRunner.__init__, mix_stderr=False)
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

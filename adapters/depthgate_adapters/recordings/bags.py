@@ -3,12 +3,11 @@
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.highlevel import AnyReader, AnyReaderError
+from rosbags.highlevel import AnyReader
 from rosbags.interfaces import Connection
 from rosbags.typesys import Stores, get_typestore
 
@@ -26,7 +25,6 @@ from depthgate_adapters.recordings.messages import (
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, STRING = "sensor_msgs/msg/CameraInfo", "std_msgs/msg/String"
 VERSION_TOPIC, VERSION = "/depthgate/recording_version", 1
-_REALSENSE_IMAGE = re.compile(r"/?device_[0-9]+/sensor_")
 _NOT_DEPTH = re.compile(r"(?<![a-z])(ir|infra(red)?|confidence|disparity|amplitude|thermal)(?![a-z])", re.IGNORECASE)
 _TRANSPORT = re.compile("/compressed(Depth)?$")
 _RESAMPLED = re.compile("aligned|registered|_to_")
@@ -84,11 +82,17 @@ def _deserialised(reader: AnyReader, connection: Connection, raw: bytes) -> tupl
 
     Since mid-2021 the RealSense SDK ends each image with its unit in metres, which the bag's own definition leaves out.
     """
-    if connection.msgtype == IMAGE and not reader.is2 and _REALSENSE_IMAGE.match(connection.topic):
-        with suppress(AnyReaderError):
-            message, (unit_m,) = reader.deserialize(raw[:-4], IMAGE), struct.unpack("<f", raw[-4:])
-            return message, round(1000 * unit_m, 6) if 1e-6 <= unit_m <= 1 else None
-    return reader.deserialize(raw, connection.msgtype), None
+    if connection.msgtype != IMAGE or reader.is2 or len(raw) != _ros1_image_size(raw) + 4:
+        return reader.deserialize(raw, connection.msgtype), None
+    (unit_m,) = struct.unpack("<f", raw[-4:])
+    return reader.deserialize(raw[:-4], IMAGE), round(1000 * unit_m, 6) if 1e-6 <= unit_m <= 1 else None
+
+
+def _ros1_image_size(raw: bytes) -> int:
+    at = 0
+    for fixed_bytes in (12, 8, 5):  # before frame_id, encoding and data, each of which starts with its length
+        at += fixed_bytes + 4 + int.from_bytes(raw[at + fixed_bytes : at + fixed_bytes + 4], "little")
+    return at
 
 
 def _depth_topic(reader: AnyReader, wanted: str | None) -> str:

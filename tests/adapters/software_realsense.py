@@ -95,7 +95,7 @@ def captures(options):
     script.write_text("\n".join(rest))
     with script.with_suffix(".log").open("a") as log:
         print(fault, os.getpid(), file=log)
-    context = rs.context({"dds": False})
+    context = realsense._usb_context(rs)
     if fault == "absent":
         yield from realsense.captures({}, context)
     faulty = {"unplugged": lambda n: counting(n) if n < 30 else None, "frozen": lambda n: counting(min(n, 30))}

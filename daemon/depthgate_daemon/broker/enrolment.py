@@ -24,7 +24,6 @@ from depthgate_daemon.gallery.enrolment import DuplicateFace, EnrolmentRequest, 
 from depthgate_daemon.gallery.growth import grow, is_due
 from depthgate_daemon.gallery.index import WHOLE_TEMPLATES, GalleryIndex
 from depthgate_daemon.gallery.people import Person, new_person
-from depthgate_daemon.gallery.sealing import searched
 from depthgate_daemon.gallery.store import ChangedMeanwhile
 from depthgate_daemon.gallery.sync import Changes
 from depthgate_daemon.gallery.watch import GalleryWatch
@@ -234,7 +233,7 @@ class _LiveIndex:
             self._apply()
 
     def _apply(self) -> None:
-        names = searched(self._watch.recogniser.method)
+        names = self._watch.recogniser.method.searched
         with self.lock:
             while not self._pending.empty():
                 changes = self._pending.get()

@@ -10,7 +10,7 @@ import msgpack
 from sqlalchemy import Table
 
 from depthgate.frame import Frame
-from depthgate.stages import Method, Outlining
+from depthgate.stages import Method
 from depthgate_daemon.errors import GalleryError
 from depthgate_daemon.gallery.keys import Key
 from depthgate_daemon.gallery.master import Master, key_place
@@ -136,11 +136,6 @@ def scan_place(person_id: str) -> str:
     return f"scan of {person_id}"
 
 
-def searched(method: Method) -> Collection[str]:
-    """The arrays of an outline. None at all, unless the matcher can say whose other arrays it needs."""
-    return method.searched if isinstance(method.matcher, Outlining) else ()
-
-
 def pack_crops(crops: Mapping[bytes, Frame]) -> list[bytes]:
     return [msgpack.packb((digest, zlib.compress(pack_arrays(crop.to_arrays()), 1))) for digest, crop in crops.items()]
 
@@ -162,7 +157,7 @@ def failure_row(person_id: str, key: Key, method: Method, why: str) -> Values:
 
 
 def sealed_outline(person_id: str, key: Key, method: Method, template: bytes) -> bytes | None:
-    if not (names := searched(method)):
+    if not (names := method.searched):
         return None
     arrays = unpack_arrays(template)
     return key.seal(pack_arrays({name: arrays[name] for name in names}), _place("outline", person_id, method))

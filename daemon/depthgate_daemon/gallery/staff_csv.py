@@ -107,6 +107,8 @@ def _staff_row(row: Row, cells: dict[str, str], order: DateOrder | None) -> Staf
     try:
         if row.problem is not None:
             raise InputError(f"it {row.problem}")
+        if any(re.search(r"\n.*[,;\t|]", cell) for column, cell in cells.items() if column != "consent"):
+            raise InputError("a cell seems to hold other rows; is a quote left open?")
         if not name:
             raise InputError("the name is blank")
         if _TOTAL.fullmatch(name):

@@ -58,9 +58,9 @@ class _Planner:
     steps: list[_Step] = field(default_factory=list)
 
     def plan(self) -> list[_Step]:
-        self._by_name = _grouped(self.everyone, lambda person: comparable_name(person.name))
+        self._by_name = _grouped(self.everyone, lambda person: _spoken(person.name))
         self._by_reference = _grouped(self.everyone, lambda each: each.reference and _unpadded(each.reference))
-        self._listed = Counter(comparable_name(row.name) for row in self.staff.rows if row.problem is None)
+        self._listed = Counter(_spoken(row.name) for row in self.staff.rows if row.problem is None)
         for row in self.staff.rows:
             self.steps.append(step := _Step(row, problem=row.problem))
             try:
@@ -76,7 +76,7 @@ class _Planner:
 
     def _person_of(self, row: StaffRow) -> Person | None:
         """By reference. Failing that, by name, and among namesakes by card."""
-        name, reference, card = comparable_name(row.name), row.details.reference, row.details.credential
+        name, reference, card = _spoken(row.name), row.details.reference, row.details.credential
         namesakes = self._by_name.get(name, [])
         if reference is not None:
             alike = self._by_reference.get(_unpadded(reference), [])
@@ -187,7 +187,7 @@ def _identity(step: _Step) -> tuple[str, str]:
     if step.before is not None:
         return "id", step.before.id
     reference = step.after and step.after.reference
-    return ("reference", comparable_name(reference)) if reference else ("name", comparable_name(step.row.name))
+    return ("reference", comparable_name(reference)) if reference else ("name", _spoken(step.row.name))
 
 
 def _sharing(people: Iterable[Person], detail: str) -> list[list[Person]]:
@@ -204,6 +204,11 @@ def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable,
 
 def _same(one: str, other: str) -> bool:
     return comparable_name(one) == comparable_name(other)
+
+
+def _spoken(name: str) -> str:
+    """A spreadsheet curls an apostrophe as it is typed, which makes nobody new."""
+    return comparable_name(name).replace("\u2019", "'")
 
 
 def _unpadded(number: str) -> str:

@@ -42,7 +42,6 @@ from depthgate_daemon.gallery.sealing import (
     is_grown,
     pack_crops,
     sealed_outline,
-    searched,
     template_row,
 )
 
@@ -153,7 +152,7 @@ class Store:
 
     def changed(self, after: int, method: Method, *, outlines: bool = False) -> Page:
         """The first of those who have changed since `after`. With `outlines`, those who have one come as that."""
-        outlines &= bool(searched(method))
+        outlines &= bool(method.searched)
         query = select(people.c.id, people.c.change, people.c.key, people.c.outline) if outlines else _whole(method)
         with self.database.transaction() as connection:
             change, checksum = self._state(connection)

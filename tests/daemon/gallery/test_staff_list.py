@@ -79,6 +79,11 @@ def test_a_refused_row_keeps_its_card_from_another_and_rows_about_one_person_mus
     assert [person.credential for person in store.people()] == ["1", "2", "3", "4"]
 
 
+def test_stray_quotes_and_curled_apostrophes_make_nobody_new(store):
+    assert "quote" in imported(store, 'name,card\n"a,1\nb,2\nc",3\n')[4]
+    assert [imported(store, f"name\nd{mark}e\n")[2] for mark in "'\u2019"] == ["added", "changed"]
+
+
 def test_a_blank_cell_lifts_nothing_and_says_so(store):
     imported(store, LIST)
     (row,) = import_staff(store, read_staff_list("name,ref,card,suspended\nsim-0002,18,,\n")).rows

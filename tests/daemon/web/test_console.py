@@ -62,7 +62,7 @@ def test_sign_in_enrol_be_recognised_be_removed_and_be_refused(rig, page):
     form.get_by_label("Name", exact=True).fill(NAME)
     form.get_by_label("Consent record").fill("<b>signed</b>")
     page.get_by_role("button", name="Start capture").click()
-    expect(page.locator("#enrol-result")).to_have_text(f"{NAME} is enrolled.")
+    expect(page.locator("#enrol-result")).to_contain_text(f"{NAME} is enrolled. Quality: ")
 
     page.get_by_role("link", name="Live").click()
     latest = page.locator("#decisions li").first

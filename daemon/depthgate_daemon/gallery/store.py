@@ -1,42 +1,33 @@
-"""The gallery's rows. Every change is one transaction."""
+"""Changing the gallery's rows. Every change is one transaction, with its entry in the event log."""
 
 import copy
-import logging
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-from sqlalchemy import Connection, Select, and_, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Select, bindparam, delete, insert, select, update
 
 from depthgate.frame import Frame
 from depthgate.stages import Method
 from depthgate_daemon.config.location import Location
-from depthgate_daemon.errors import Conflict, GalleryError
-from depthgate_daemon.gallery import activity, journal
-from depthgate_daemon.gallery.activity import Activity
+from depthgate_daemon.errors import GalleryError
+from depthgate_daemon.gallery import journal
 from depthgate_daemon.gallery.actor import Actor, local_user
-from depthgate_daemon.gallery.creation import open_database
 from depthgate_daemon.gallery.erasures import erase
 from depthgate_daemon.gallery.journal import Change
 from depthgate_daemon.gallery.keys import Key
-from depthgate_daemon.gallery.lookup import only, refuse_taken, row_of
-from depthgate_daemon.gallery.master import Master
+from depthgate_daemon.gallery.lookup import refuse_taken
 from depthgate_daemon.gallery.people import (
     Details,
     Person,
     changed_details,
-    comparable_name,
-    name_order,
     new_person,
-    tidy_credential,
 )
+from depthgate_daemon.gallery.reader import PAGE, Reader
 from depthgate_daemon.gallery.schema import former_details, people, scans, state, templates
 from depthgate_daemon.gallery.sealing import (
     FormerDetails,
-    Seals,
-    Stored,
     failure_row,
     former_row,
     is_grown,
@@ -45,11 +36,6 @@ from depthgate_daemon.gallery.sealing import (
     template_row,
 )
 
-log = logging.getLogger(__name__)
-
-PAGE = 1000
-"""People read in one transaction, for which SQLite's writers wait."""
-_STATE = select(state.c.tag_key, state.c.change, state.c.checksum)
 _UNIQUE = ("identity_tag", "credential_tag")
 
 
@@ -57,151 +43,18 @@ class ChangedMeanwhile(GalleryError):
     """Another process changed the gallery between our reading and our writing."""
 
 
-class Page(NamedTuple):
-    stored: list[Stored]
-    more_after: int | None
-    change: int
-    checksum: int
-    """The sum of the values in `Store.versions`."""
-
-
-class Store:
+class Store(Reader):
     """Opens the gallery, making it and its key if it is new. Threads and processes may share one gallery."""
 
     def __init__(self, location: Location, actor: Actor | None = None) -> None:
-        self.location, self.actor = location, actor or local_user("python")
-        self.database = open_database(location, create=True)
-        self._master = Master(location)
-        self._seals = Seals(self._master)
-        self.change()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.database.close()
+        super().__init__(location)
+        self.actor = actor or local_user("python")
 
     def acting(self, actor: Actor) -> Self:
         """The same open gallery, with its changes logged as someone else's."""
         other = copy.copy(self)
         other.actor = actor
         return other
-
-    def change(self) -> int:
-        """It differs after any change to the people. Asking also takes up new keys, if the gallery was replaced."""
-        with self.database.transaction() as connection:
-            return self._state(connection)[0]
-
-    def versions(self) -> dict[str, int]:
-        """When each person last changed, by id."""
-        with self.database.transaction() as connection:
-            return dict(iter(connection.execute(select(people.c.id, people.c.change)).all()))
-
-    def people(self, ids: Collection[str] | None = None) -> list[Person]:
-        """By name. Whoever's row is damaged is left out, with a warning."""
-        query = select(people.c.id, people.c.key, people.c.details, people.c.change)
-        with self.database.transaction() as connection:
-            self._master.current(connection)
-            rows = connection.execute(query if ids is None else query.where(people.c.id.in_(ids))).all()
-        return sorted(self._readable(rows), key=name_order)
-
-    def find(self, name: str | None = None, *, credential: str | None = None) -> Person | None:
-        with self.database.transaction() as connection:
-            self._master.current(connection)
-            if name is None:
-                wanted = people.c.credential_tag == self._seals.tag(tidy_credential(credential or ""))
-            else:
-                wanted = people.c.name_tag == self._seals.tag(name)
-            row = only(connection.execute(select(people).where(wanted)).all(), name or "")
-        return None if row is None else self._seals.person(row)
-
-    def meant(self, name: str, reference: str | None) -> Person | None:
-        """Whom an enrolment is for: the reference's holder, or else whoever has the name and no other reference."""
-        if not (reference and reference.strip()):
-            return self.find(name)
-        with self.database.transaction() as connection:
-            self._master.current(connection)
-            tags = self._seals.reference_tag(reference), self._seals.tag(name)
-            rows = connection.execute(select(people).where(people.c.identity_tag.in_(tags))).all()
-        person = self._seals.person(min(rows, key=lambda row: tags.index(row.identity_tag))) if rows else None
-        if person is not None and comparable_name(person.name) != comparable_name(name):
-            raise Conflict(f"the reference {reference!r} is that of {person.name}")
-        return person
-
-    def refuse_taken(self, before: Person | None, person: Person) -> None:
-        """Raise `Conflict` if someone else has their name, reference or credential."""
-        with self.database.transaction() as connection:
-            self._master.current(connection)
-            refuse_taken(connection, self._seals, before, person)
-
-    def get(self, name: str) -> Person:
-        """By name, reference or id."""
-        with self.database.transaction() as connection:
-            row = self._row(connection, name)
-        return self._seals.person(row)
-
-    def crops(self, person: Person) -> dict[bytes, Frame]:
-        """By the digest of the scan that each was cut from, oldest first."""
-        query = select(people.c.id, people.c.key, scans.c.crop).join(scans).where(people.c.id == person.id)
-        with self.database.transaction() as connection:
-            rows = connection.execute(query.order_by(scans.c.number)).all()
-        return dict(map(self._seals.crop, rows))
-
-    def changed(self, after: int, method: Method, *, outlines: bool = False) -> Page:
-        """The first of those who have changed since `after`. With `outlines`, those who have one come as that."""
-        outlines &= bool(method.searched)
-        query = select(people.c.id, people.c.change, people.c.key, people.c.outline) if outlines else _whole(method)
-        with self.database.transaction() as connection:
-            change, checksum = self._state(connection)
-            rows = connection.execute(query.where(people.c.change > after).order_by(people.c.change).limit(PAGE)).all()
-            more_after = rows[-1].change if len(rows) == PAGE else None
-            stored = [each for row in rows if (each := self._seals.outlined(row, method))] if outlines else []
-            if outlines:
-                lacking = {row[0] for row in rows} - {each.id for each in stored}
-                rows = connection.execute(_whole(method).where(people.c.id.in_(lacking))).all() if lacking else []
-        return Page(stored + [self._seals.whole(row, method) for row in rows], more_after, change, checksum)
-
-    def stored(self, ids: Collection[str], method: Method) -> list[Stored]:
-        with self.database.transaction() as connection:
-            rows = connection.execute(_whole(method).where(people.c.id.in_(ids))).all()
-        return [self._seals.whole(row, method) for row in rows]
-
-    def former(self, ids: Collection[str] | None = None) -> list[Person]:
-        """People as they were before each change that the event log still covers."""
-        with self.database.transaction() as connection:
-            self._master.current(connection)
-            return [former.person for former in self._former(connection, ids)]
-
-    def failures(self, method_name: str, ids: Collection[str] | None = None) -> dict[str, str]:
-        """By id, why the method's last try at a person's template failed."""
-        query = select(people.c.id, people.c.key, templates.c.failure).join(templates)
-        query = query.where(templates.c.method == method_name, templates.c.failure.is_not(None))
-        with self.database.transaction() as connection:
-            self._master.current(connection)
-            rows = connection.execute(query if ids is None else query.where(people.c.id.in_(ids))).all()
-        failures = dict.fromkeys((row.id for row in rows), "what is stored about them is damaged")
-        for row in rows:
-            with suppress(GalleryError):
-                failures[row.id] = self._seals.failure(row)
-        return failures
-
-    def records(self, found: Collection[Person], method_name: str) -> list[dict[str, Any]]:
-        """As users are shown them: with their activity, and why the method cannot recognise them, if so."""
-        ids = [person.id for person in found] if len(found) <= PAGE else None
-        failures, seen = self.failures(method_name, ids), self.activity(ids)
-        return [each.to_record(failures.get(each.id)) | seen.get(each.id, Activity())._asdict() for each in found]
-
-    def activity(self, ids: Collection[str] | None = None) -> dict[str, Activity]:
-        with self.database.transaction() as connection:
-            return activity.read(connection, ids)
-
-    def check_key_file(self) -> None:
-        if self.location.exists():
-            self.change()  # takes up a rotation first
-            self._master.check_file()
 
     def save(
         self,
@@ -354,34 +207,10 @@ class Store:
         connection.execute(delete(templates).filter_by(person_id=person.id, method=method.name))
         return self._seals.key(person.id, sealed)
 
-    def _state(self, connection: Connection) -> tuple[int, int]:
-        tag_key, change, checksum = connection.execute(_STATE).one()
-        self._master.key_of(tag_key)
-        return change, checksum
-
-    def _row(self, connection: Connection, name: str) -> Any:
-        self._master.current(connection)
-        return row_of(connection, self._seals, name)
-
-    def _former(self, connection: Connection, ids: Collection[str] | None) -> Iterator[FormerDetails]:
-        query = select(people.c.id, people.c.key, *former_details.c["change", "until_ms", "details"]).join(
-            former_details
-        )
-        for row in connection.execute(query if ids is None else query.where(people.c.id.in_(ids))).all():
-            with suppress(GalleryError):
-                yield self._seals.former(row)
-
-    def _readable(self, rows: Collection[Any]) -> Iterator[Person]:
-        for row in rows:
-            try:
-                yield self._seals.person(row)
-            except GalleryError as error:
-                log.warning("%s; `depthgate gallery remove %s` erases it", error, row.id)
-
 
 def _next_changes(connection: Connection, replaced: Sequence[int], *, removal: bool = False) -> range:
     """From the clock in milliseconds, unless that is no advance: a restored backup must not use old numbers again."""
-    _, last, checksum = connection.execute(_STATE).one()
+    last, checksum = connection.execute(select(state.c.change, state.c.checksum)).one()
     numbers = range(first := max(last + 1, _now_ms()), first + len(replaced))
     checksum += (0 if removal else sum(numbers)) - sum(replaced)
     connection.execute(update(state).values(change=numbers[-1], checksum=checksum))
@@ -394,11 +223,3 @@ def _holder(identity_tag: bytes) -> Select[Any]:
 
 def _now_ms() -> int:
     return time.time_ns() // 1_000_000
-
-
-def _whole(method: Method) -> Select[Any]:
-    current = and_(
-        templates.c.person_id == people.c.id, templates.c.method == method.name, templates.c.version == method.version
-    )
-    columns = people.c.id, people.c.change, people.c.key, people.c.details, templates.c.template
-    return select(*columns).outerjoin(templates, current)

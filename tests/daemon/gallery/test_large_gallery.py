@@ -13,14 +13,14 @@ from depthgate.recogniser import Recogniser
 from depthgate.simulation.dataset import Plan, simulate
 from depthgate.simulation.heads import load_heads
 from depthgate_daemon import api
-from depthgate_daemon.gallery import store
+from depthgate_daemon.gallery import reader
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.gallery.sync import GallerySync
 
 
 @pytest.mark.parametrize("whole", [0, 3, 1000])
 def test_a_follower_keeps_up_with_any_run_of_changes_across_pages(rig, monkeypatch, whole):
-    monkeypatch.setattr(store, "PAGE", 2)
+    monkeypatch.setattr(reader, "PAGE", 2)
     monkeypatch.setattr(api, "WHOLE_TEMPLATES", whole)
     monkeypatch.setattr(relief.Stages, "searched", ("mean",), raising=False)
     monkeypatch.setattr(relief.Stages, "wanted", lambda *_: [0], raising=False)

@@ -137,6 +137,7 @@ def test_faces_join_their_people_and_namesakes_stay_apart(rig, store):
         with pytest.raises(GalleryError, match="not enrolled yet"):
             gallery.verify("18", frame_of(2))
         assert gallery.enroll("sim-0002", frame_of(2), reference="18").credential == "04E512"
+        assert gallery.enroll("19", frame_of(4)).credential == "4711"
         assert gallery.identify(frame_of(2, 1)).reason == "the enrolment is suspended"
         assert gallery.enroll("sim-0002", frame_of(3), reference="18", replace=True).suspended
         store.amend("18", Details(suspended=False))

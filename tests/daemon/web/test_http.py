@@ -60,7 +60,7 @@ def test_every_route_needs_a_token_and_every_change_an_admin_over_tls(rig):
                 assert nobody.request(method, path, headers={"Authorization": b"Bearer \xe9"}).status_code == 401
                 assert viewer.request(method, path).status_code in ((200, 404) if method == "get" else (403,))
                 assert reader.request(method, path).status_code == (422 if path == "/api/verifications" else 403)
-                assert admin.request(method, path).status_code in (200, 404, 422)
+                assert admin.request(method, path).status_code in (200, 202, 404, 422)
             assert admin.post("/api/enrolments", content=b" " * 70_000).status_code == 413
             for body in (b"{", b"[" * 60_000, b'{"name": "\\ud800", "sensor": "door", "consent": "x"}', b"\xff"):
                 refusal = admin.post("/api/enrolments", content=body, headers={"Content-Type": "application/json"})

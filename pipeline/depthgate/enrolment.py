@@ -24,9 +24,11 @@ DUPLICATE_FPIR = 0.005
 """The share of new people who may be held up for resembling someone in the gallery (1:N), whatever its size."""
 LEARNING_FMR = 1e-6
 """The share of other people's single views that could be added to a template, were they let in on its card."""
-MOST_COVERED_TO_LEARN = 0.15
-GOOD_MARGIN = 1.5
-"""A walk-up shows less than an enrolment does, so a good template attains this many times what the gallery needs."""
+MOST_COVERED_TO_LEARN = 0.08
+"""Hair seldom covers this much of a face, and glasses or a hand cover more."""
+GOOD_MARGIN, FAIR_MARGIN = 2.5, 1.5
+"""A walk-up on another day shows less than an enrolment. With `attainable` this many times what the gallery needs,
+about nine in ten and six in ten get in, as benchmarks/guided_enrolment.py measures."""
 MOST_SPLITS = 16
 
 
@@ -88,7 +90,7 @@ def quality_of(
         return None
     needed = math.log((len(gallery.templates) + (own not in gallery.templates)) / stranger_rate)
     grade: Literal["good", "fair", "poor"]
-    grade = "good" if attainable >= GOOD_MARGIN * needed else "fair" if attainable >= needed else "poor"
+    grade = "good" if attainable >= GOOD_MARGIN * needed else "fair" if attainable >= FAIR_MARGIN * needed else "poor"
     return Quality(grade, round(float(attainable), 1), round(needed, 1))
 
 

@@ -48,6 +48,7 @@ SCANS = sum(step.views for step in STEPS)
 class _View:
     crop: Frame
     time_s: float
+    step: Step
     prompted: bool
     """It is one that its step asked for. The others are spares, which stand in for those that never came."""
 
@@ -86,8 +87,11 @@ class EnrolmentCapture:
 
     @property
     def crops(self) -> list[Frame]:
-        """The prompted views, and spares from throughout to make up the number, in the order of their taking."""
-        views = self._views
+        """The prompted views, and spares from throughout to make up the number.
+
+        A matcher may learn how a face varies from its last views alone, so the extra ones, which are alike, go first.
+        """
+        views = sorted(self._views, key=lambda view: view.step is not EXTRA)
         spares = [view for view in views if not view.prompted]
         lacking = min(max(self.wanted - (len(views) - len(spares)), 0), len(spares))
         chosen = {spares[place * len(spares) // lacking] for place in range(lacking)}
@@ -129,7 +133,9 @@ class EnrolmentCapture:
         elif prompted := since_s >= TURNING_SPACING_S and bool(reached := self._reached(pose)):
             self._turns.remove(reached[0])
         if prompted or since_s >= SPACING_S:
-            self._views.append(_View(frame.crop_around(pose[:3, 3], CROP_RADIUS_MM), observation.time_s, prompted))
+            self._views.append(
+                _View(frame.crop_around(pose[:3, 3], CROP_RADIUS_MM), observation.time_s, self.step, prompted)
+            )
             self.evidence, self._taken = observation.evidence, self._taken + prompted
 
     def _reached(self, pose: Array) -> list[tuple[float, float]]:

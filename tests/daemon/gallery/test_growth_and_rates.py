@@ -14,6 +14,7 @@ from sqlalchemy import update
 from depthgate.enrolment_trials import rate_of
 from depthgate.stages import Scores
 from depthgate_daemon.gallery import growth, history, journal
+from depthgate_daemon.gallery.enrolment import EnrolmentRequest
 from depthgate_daemon.gallery.lapsed import erase_lapsed
 from depthgate_daemon.gallery.people import Details
 from depthgate_daemon.gallery.schema import state
@@ -55,14 +56,18 @@ def test_growth_is_bounded_keeps_the_enrolment_and_can_be_undone(rig, monkeypatc
         assert gallery.identify(frame_of(1)).candidates == before
 
 
-def test_a_covered_view_teaches_nothing(rig, monkeypatch):
-    rig.enroll(1)
-    monkeypatch.setattr(Stages, "mask", lambda _, face: replace(face, occluded=0.18))
+def test_a_covered_view_teaches_nothing(rig):
+    rig.enroll(1)  # an eighth of each of these faces is covered
     with rig.gallery() as gallery, Store(rig.config.location) as store:
         assert grow(gallery, store, frame_of(1)) is None
 
 
 def test_a_daemon_grows_only_after_a_card_and_reports_its_rates(rig):
+    (rig.folder / "sitecustomize.py").write_text(
+        "import sys\nif 'run' in sys.orig_argv:\n    from depthgate import enrolment\n"
+        "    enrolment.MOST_COVERED_TO_LEARN = 0.2"
+    )
+    rig.env["PYTHONPATH"] += f":{rig.folder}"
     rig.enroll(1, 2)
     door = Door(rig, "people.grow_templates = true\napproach = {unknown_after_s = 0.5, cool_down_s = 0}")
     with door.client("admin") as admin:
@@ -147,3 +152,13 @@ def test_a_daemon_erases_the_expired(rig, monkeypatch):
         rig.configure("people.erase_after_expiry_days = 2")
         rig.start("run", "--workers", 0).logged("erased 1 who expired")
         assert [person.name for person in store.people()] == ["stays"]
+
+
+def test_quality_falls_as_the_gallery_grows_and_a_poor_template_is_to_be_enrolled_again(rig, monkeypatch):
+    score = Stages.score
+    monkeypatch.setattr(Stages, "score", lambda *arguments: replace(score(*arguments), attainable=attainable))
+    with rig.gallery() as gallery:
+        attainable = 18.0
+        grades = [gallery.submit(EnrolmentRequest(str(n)), [frame_of(n)]).quality.grade for n in range(2)]
+        attainable = 10.0
+        assert grades == ["good", "fair"] and "too little" in gallery.report().enrol_again[0].reasons[0]

@@ -50,7 +50,7 @@ def test_whoever_keeps_still_finishes_too_and_a_weak_template_gets_one_more_roun
     capture, time_s, views = run(lambda *_: {}, fps)
     assert capture.complete and time_s < 12 and len(views) == SCANS
     weak, longer_s, more = run(lambda *_: {}, fps, good_enough=False)
-    assert weak.complete and time_s < longer_s < 15 and len(more) > SCANS and more[-1][0] == "closer"
+    assert weak.complete and time_s < longer_s < 15 and len(more) > SCANS and more[0][0] == "closer"
 
 
 def test_walking_away_ends_it_with_enough_views_and_otherwise_starts_afresh():

@@ -109,7 +109,7 @@ def enroll(
                 if warning is not None:
                     output.note(f"warning: {person.name}: {warning}")
                 if not as_json:
-                    grade = f"; the template is only {quality.grade}" if quality and quality.grade != "good" else ""
+                    grade = f"; quality: {quality.grade}" if quality else ""
                     barred = f"; {person.barred}, so they are refused" if person.barred else ""
                     output.say(
                         f"enrolled {person.name}, with {person.scans} scan{'s' * (person.scans != 1)}{grade}{barred}"

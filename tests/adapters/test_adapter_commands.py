@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
+from adapters import scan_bytes
 from depthgate import Camera, Frame, Recogniser
 from depthgate.errors import InputError
 from depthgate.simulation.dataset import Plan, Shot, simulate, take
@@ -165,6 +166,25 @@ def test_doctor_reports_an_external_sensors_scale_and_a_damaged_gallery(save):
     save("g.db", "not a gallery")
     findings = {f["check"]: f["status"] for f in run("doctor", "--config", config, status=1)}
     assert (findings["scale"], findings["gallery"]) == ("warning", "error")
+
+
+def test_after_compile_no_scan_needs_more_compiled_code(save):
+    """In a process of its own, each loop's list of signatures shows what has been compiled or loaded."""
+    script = """if True:
+        import gc, sys
+        from numba.core.registry import CPUDispatcher
+        from depthgate_adapters.sources import replay
+        from depthgate_daemon.cli.commands.compile import compile_all
+        def loaded():
+            return {(d.__name__, s) for d in gc.get_objects() if type(d) is CPUDispatcher for s in d.signatures}
+        compile_all()
+        before = loaded()
+        assert before and all(capture.frame for capture in replay(sys.argv[1]))
+        print(loaded() - before)"""
+    for name, data in scan_bytes.samples().items():
+        save(name, data)
+    folder = save("camera.json", '{"unit_mm": 1, "fx": 500, "fy": 500}').parent
+    assert subprocess.check_output([sys.executable, "-c", script, folder], text=True).strip() == "set()"
 
 
 def test_doctor_on_a_real_room(test_data):

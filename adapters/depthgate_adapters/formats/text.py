@@ -40,7 +40,7 @@ def read_numbers(data: bytes, start: int, end: int, values: Array) -> int | None
     comma = data.find(b",", start, end)
     if comma >= 0 and (found := _DECIMAL_COMMAS.search(data, max(comma - 32, start), min(comma + 4096, end))):
         raise not_a_number(data, data.index(b",", found.start()))
-    eights = np.ndarray(max(end - 7, 0), "<u8", data, strides=(1,))
+    eights = np.ndarray(max(end - 7, 2), "<u8", data.ljust(9), strides=(1,))  # a shorter one would be compiled anew
     count, at = _read_all(np.frombuffer(data, np.uint8, end), eights, start, values)
     if at < end and count < len(values):
         raise not_a_number(data, at)

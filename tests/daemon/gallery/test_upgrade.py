@@ -9,6 +9,7 @@ import sys
 import tarfile
 import tempfile
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -16,8 +17,9 @@ from hosts import postgres_server, shared_gallery_rigs
 
 from depthgate_adapters.formats import read_frame
 from depthgate_daemon import Gallery, load_config
-from depthgate_daemon.gallery import history
+from depthgate_daemon.gallery import activity, history, journal
 from depthgate_daemon.gallery.backup import back_up, restore
+from depthgate_daemon.gallery.database import in_memory, upgrade
 from depthgate_daemon.gallery.merge import Fate
 from depthgate_daemon.gallery.staff_csv import read_staff_list
 from depthgate_daemon.gallery.staff_import import import_staff
@@ -133,6 +135,18 @@ def assert_takes_a_staff_list(config):
         report = import_staff(store, read_staff_list(rows))
         assert [row.action for row in report.rows] == ["changed", "added", "added"]
         assert (store.get("E1").scans, store.get("E2").scans) == (4, 0)
+        import_staff(store, read_staff_list("name,reference,card\nsim-0002,E1,'0043\nsim-0002,E2,'0042\n"))
+        holder, now = store.find(credential="0043").id, datetime.now(UTC).isoformat(timespec="seconds")
+        card = {"type": "decision", "time": now, "reason": "", "claimed": holder, "frames": 2}
+        with store.database.transaction(write=True) as connection:
+            journal.append(
+                connection, [card | {"outcome": "unknown", "person": None, "refused": who} for who in (holder, None)]
+            )
+        assert store.activity()[holder] == (now, 2, 1)
+        assert [each["refused"] for each in history.read_page(store, history.Query(refusals=True), 2)] == [
+            None,
+            "sim-0002",
+        ]
 
 
 def test_its_gallery_log_config_and_tokens_open_whole_and_its_erasures_stand(released, tmp_path):
@@ -162,3 +176,20 @@ def test_its_backup_restores_whole_on_a_clean_install(released, tmp_path):
     assert restore(config.location, folder / "gate.backup", PASSPHRASE).people == 3
     assert_whole(config, folder, people, log)
     assert restore(config.location, folder / "older.backup", PASSPHRASE, replace=True).people == 3
+
+
+def test_activity_is_counted_from_its_log():
+    entries = [
+        ("match", "a", None, False),
+        ("match", "a", "a", False),
+        ("unknown", None, "a", False),
+        ("match", "a", "a", True),
+    ]
+    with in_memory() as connection:
+        upgrade(connection, "0001")
+        connection.exec_driver_sql("INSERT INTO people VALUES ('a', x'01', x'02', x'03', x'04', 1, NULL)")
+        for seq, (outcome, person, claimed, replayed) in enumerate(entries, 1):
+            row = seq, 1000 * seq, outcome, person, claimed, json.dumps({"replayed": replayed})
+            connection.exec_driver_sql("INSERT INTO events VALUES (?, ?, 'decision', 'door', ?, ?, ?, ?)", row)
+        upgrade(connection)
+        assert activity.read(connection, None) == {"a": ("1970-01-01T00:00:02+00:00", 2, 1)}

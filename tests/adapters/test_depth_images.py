@@ -156,6 +156,12 @@ def test_exr_skies_are_no_readings_and_colour_is_refused(save):
         read_frame(save("a.exr", exr(R=METRES, G=METRES * 2, B=METRES)))
 
 
+def test_a_damaged_exr_prints_nothing_among_the_results(save, capfd):
+    with pytest.raises(InputError, match="truncated"):
+        read_frame(save("a.exr", exr(Z=METRES)[:-50]))
+    assert not capfd.readouterr().out
+
+
 def test_a_realsense_viewer_snapshot(save):
     path = save("me_Depth.raw", DEPTH.tobytes())
     with pytest.raises(InputError, match=r"no me_Depth_metadata\.csv"):

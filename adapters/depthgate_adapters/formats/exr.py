@@ -1,6 +1,9 @@
 """OpenEXR depth images, as renderers and phones export them."""
 
 import io
+import sys
+import threading
+from contextlib import redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -14,12 +17,14 @@ MAX_SAMPLES = 8 * MAX_PIXELS
 """Of all the channels together, since all are decoded."""
 BACKGROUND = 60_000.0
 """Renderers mark the sky with a huge depth: 1e10 in Blender, and 65,504 in half precision."""
+_REDIRECTING = threading.Lock()
 
 
 def parse_exr(data: bytes) -> Array:
     try:
         _check_size(OpenEXR.File(io.BytesIO(data), header_only=True).parts)
-        parts = OpenEXR.File(io.BytesIO(data), separate_channels=True).parts
+        with _REDIRECTING, redirect_stdout(sys.stderr):  # it prints a warning for damaged pixels, into a command's JSON
+            parts = OpenEXR.File(io.BytesIO(data), separate_channels=True).parts
     except (RuntimeError, ValueError, OSError) as error:
         raise InputError(f"it is truncated, or not an OpenEXR image ({error!s:.120})") from error
     channels = {name: channel.pixels for part in parts for name, channel in part.channels.items()}

@@ -21,7 +21,10 @@ def parse_obj(data: bytes) -> Surface:
     points, corners, sizes = _keyword_lines(data, b"v")
     if not len(points):
         raise InputError("it is truncated, or not an OBJ file: it has no vertices")
-    surface = Surface(points, fan_triangles(corners, np.cumsum(sizes) - sizes, sizes))
+    only_triangles = len(sizes) and (sizes == 3).all()
+    surface = Surface(
+        points, corners.reshape(-1, 3) if only_triangles else fan_triangles(corners, np.cumsum(sizes) - sizes, sizes)
+    )
     for what, count in _DECLARED.findall(data[:1024]):
         if int(count) > (
             len(points) if what == b"Vertices" else 0 if surface.triangles is None else len(surface.triangles)
@@ -87,7 +90,7 @@ def _keyword_lines(data: bytes, keyword: bytes) -> tuple[Array, Array, Array]:
         raise InputError(f"it has more than the limit of {MAX_POINTS:,} vertices or {MAX_TRIANGLES:,} faces")
     if at <= len(data):
         raise not_a_number(data, at)
-    return points[:vertices], corners[:used], sizes[:faces].astype(np.int64)
+    return points[:vertices], corners[:used], sizes[:faces]
 
 
 @compiled

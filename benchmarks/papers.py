@@ -1,6 +1,6 @@
-"""The papers' methods: time a scan against the yardstick, strangers let in, and the memory of all against all.
+"""The papers' methods: rank-1 beside the default's, strangers let in, speed, and the memory of all against all.
 
-OMP_NUM_THREADS=1 python benchmarks/papers.py speed | strangers [DATASET] | memory
+OMP_NUM_THREADS=1 python benchmarks/papers.py occluded FOLDER [METHOD...] | strangers [DATASET] | speed | memory
 """
 
 import json
@@ -20,9 +20,12 @@ from depthgate.simulation.heads import load_heads
 from depthgate.simulation.sites import FROZEN
 from depthgate_adapters.datasets import open_dataset
 from depthgate_adapters.datasets.writing import write_dataset
+from depthgate_evaluation import evaluate
+from depthgate_evaluation.comparison import paired_test
 from depthgate_evaluation.trials import template_of
 
 METHODS = ("thesis", "parts", "rcm")
+EQUAL_TERMS = tuple(f"{name}:registration=default,occlusion=default" for name in METHODS)
 FRGC_SCANS, FRGC_PEOPLE = 4007, 466
 
 
@@ -39,6 +42,30 @@ def speed() -> None:
             spent = times_ms(partial(recogniser.identify, scan.frame) for scan in scans)[1:]
             ratios = np.percentile(spent, [50, 90]) / yardstick_ms()
             print(f"{name} {sensor}: median {ratios[0]:.1f} Y, 90th percentile {ratios[1]:.1f} Y")
+
+
+def occluded(folder: str, *methods: str) -> None:
+    """Two occluded laser scans each of 105 people, in each frozen population. The folder keeps them and a cache."""
+    root, first = Path(folder), None
+    for name, site in FROZEN.items():
+        if not (root / name).exists():
+            plan = Plan(105, 2, sensors=("laser",), occluded_share=1, seed=site.seed)
+            list(write_dataset(site.population, plan, root / name, "png"))
+    for method in methods or ("default", *METHODS, *EQUAL_TERMS):
+        runs = {name: evaluate(root / name, method, cache=root / "results", jobs=1) for name in FROZEN}
+        hits = np.array([row["rank"] == 1 for run in runs.values() for row in run.probes])
+        people = np.array([name + row["person"] for name, run in runs.items() for row in run.probes])
+        first = hits if first is None else first
+        rules = [run.summary["decisions"] for run in runs.values()]
+        print(
+            f"{method}:",
+            *(f"{name} {run.summary['rank1']:.1%}," for name, run in runs.items()),
+            f"all {hits.mean():.1%}, {(~hits).sum()} errors of {len(hits)}",
+            f"(p = {paired_test(first, hits, people)['p_value']:.2g} against the first),",
+            f"{sum(run.summary['failures_to_acquire'] for run in runs.values())} without a face,",
+            f"{np.mean([rule['genuine_accepted'] for rule in rules]):.1%} accepted,",
+            f"{sum(rule['strangers_accepted'] + rule['misidentified'] for rule in rules)} wrongly accepted",
+        )
 
 
 def strangers(dataset: str | None = None) -> None:
@@ -91,4 +118,4 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    {"speed": speed, "strangers": strangers, "memory": memory}[sys.argv[1]](*sys.argv[2:])
+    {"speed": speed, "occluded": occluded, "strangers": strangers, "memory": memory}[sys.argv[1]](*sys.argv[2:])

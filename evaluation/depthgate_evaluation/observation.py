@@ -12,7 +12,7 @@ from depthgate.geometry.rigid import fit_rigid
 from depthgate.papers.occlusion.agreement import mask_agreement
 from depthgate.papers.occlusion.removal import truly_covered, without
 from depthgate.papers.registration.average_face import AverageFace, landmark_rows
-from depthgate.papers.registration.search import head_points
+from depthgate.papers.registration.scene import head_points
 from depthgate.scan import Scan
 from depthgate.stages import Face, Method, Registration, Zone
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from depthgate.arrays import Array, Arrays
+from depthgate.decision import search_surprise
 from depthgate.recogniser import Recogniser, Work
 from depthgate.stages import Face, Matcher, Method
 
@@ -69,7 +70,7 @@ class _Gallery:
         places, found = work.scored
         values = np.where(np.isnan(found.values), -np.inf, found.values)
         scores[np.array(places).astype(int)] = values
-        return search._replace(decision_score=float(found.surprise[values.argmax()]))
+        return search._replace(decision_score=search_surprise(found, int(values.argmax())))
 
 
 def _unscored(references: References) -> Array:

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,9 @@ def column(path):
 def scans(tmp_path_factory):
     folder = tmp_path_factory.mktemp("evaluation") / "scans"
     list(write_dataset(load_heads(), Plan(6, 4, sensors=("stereo",), occluded_share=0.8, seed=31), folder, "png"))
+    list(write_dataset(load_heads(), Plan(1, 0, sensors=("stereo",), seed=30), folder.parent / "other", "png"))
+    for number, suffix in product((4, 5, 6), (".png", ".lm3", ".mask.png")):  # mislabelled, so at least two are misses
+        shutil.copy(folder.parent / f"other/sim-0001/00{suffix}", folder / f"sim-000{number}/04{suffix}")
     return folder
 
 

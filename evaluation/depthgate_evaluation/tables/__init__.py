@@ -47,7 +47,7 @@ def make_tables(
     if unknown := [name for name in only if name not in TABLES]:
         raise InputError(f"there is no table {unknown[0]!r}; choose from {', '.join(TABLES)}")
     require_open3d()
-    models = [read_model(kind).digest for kind in ("heads", "thesis", "parts", "rcm")]
+    models = [read_model(kind).digest for kind in ("heads", "search", "thesis", "parts", "rcm")]
 
     def observed(step: str, task: Callable[[int, int], Arrays], count: int) -> list[Arrays]:
         keys = [digest(models, step, seed, number) for number in range(count)]

@@ -87,4 +87,4 @@ def statistical(experiment: Experiment) -> Table:
     rows = [
         [name, *map(rank1, _scored(experiment, "parts", subsets, True)), theirs] for (name, subsets), theirs in pairs
     ]
-    return Table("Regional Fisherfaces: the method parts", ["Probes", *HEADINGS], rows)
+    return Table("Regional Fisherfaces: the method parts:registration=landmarks", ["Probes", *HEADINGS], rows)

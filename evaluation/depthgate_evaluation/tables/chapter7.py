@@ -45,12 +45,15 @@ def detectors(experiment: Experiment) -> Table:
         ("87.7, 92.9, 92.1", "66.3, 72.0, 70.7"),
         ("89.2, 92.7, 93.2", "67.6, 71.9, 71.4"),
         ("", ""),
+        ("", ""),
     )
     variants: tuple[dict[str, str], ...] = ({"regions": "1"}, {"training": "regional"}, {})
     rows = [
         [MASKS[mask], *(rank1(experiment.scored("occluded", mask, None, **options)) for options in variants), *theirs]
         for mask, theirs in zip(MASKS, published, strict=True)
     ]
+    rigid = (experiment.scored("occluded", "graph-cut", None, registration="adaptive", **each) for each in variants)
+    rows.insert(4, ["Graph cut, after the thesis's rigid ICP", *map(rank1, rigid), *published[3]])
     headings = ["Mask", "Whole face", "Regional training", "Global training", *PUBLISHED]
     return Table("Masked projection with each detector; the last of ours is the method thesis", headings, rows)
 
@@ -74,13 +77,13 @@ def scenarios(experiment: Experiment) -> Table:
     rows = [
         [
             subset.capitalize(),
-            *(rank1(experiment.scored(subset, "graph-cut-twice", regions=n)) for n in ("1", "40")),
+            *(rank1(experiment.scored(subset, "graph-cut-learned", regions=n)) for n in ("1", "40")),
             theirs,
         ]
         for subset, theirs in published.items()
     ]
     return Table(
-        "Masked projection with masks from the graph cut, twice",
+        "Masked projection with the masks of the method thesis",
         ["Probes", "Whole face", "40 regions", "Bosphorus"],
         rows,
     )

@@ -16,7 +16,7 @@ from depthgate.scan import LANDMARKS
 from depthgate_evaluation.figures import Table
 from depthgate_evaluation.observation import NOSE_TOLERANCE_MM
 from depthgate_evaluation.tables.experiment import MASKS, Distances, Experiment, percent, rank1
-from depthgate_evaluation.tables.scans import ICP_MODELS
+from depthgate_evaluation.tables.scans import FITTED, ICP_MODELS
 
 PUBLISHED = ["Bosphorus", "UMB-DB"]
 
@@ -100,23 +100,24 @@ def initialisation(experiment: Experiment) -> Table:
 
 
 def mask_accuracy(experiment: Experiment) -> Table:
-    records, rows = [r for r in experiment.subset("occluded") if "adaptive automatic surface" in r], []
+    records, rows = [r for r in experiment.subset("occluded") if f"{FITTED} automatic surface" in r], []
     for name, theirs in (
         ("difference", "93.3, 70.6, 78.5"),
         ("gmm", "91.0, 82.6, 84.9"),
         ("graph-cut", "84.8, 90.7, 86.8"),
         ("graph-cut-twice", ""),
+        ("graph-cut-learned", ""),
     ):
         covered = experiment.detectors[name].covered
         scores = [
-            mask_agreement(covered(r["adaptive automatic surface"]), r["adaptive automatic cover"]) for r in records
+            mask_agreement(covered(r[f"{FITTED} automatic surface"]), r[f"{FITTED} automatic cover"]) for r in records
         ]
         rows.append([MASKS[name], *map(percent, np.nanmean(scores, axis=0)), theirs])
     return Table("Occlusion masks", ["Detector", "Precision", "Recall", "F1", "Bosphorus"], rows)
 
 
 def removal(experiment: Experiment) -> Table:
-    published = (("84.0", "65.3"), ("83.2", "56.8"), ("84.0", "57.8"), ("84.5", "58.1"), ("", ""))
+    published = (("84.0", "65.3"), ("83.2", "56.8"), ("84.0", "57.8"), ("84.5", "58.1"), ("", ""), ("", ""))
     probes, pairs = experiment.subset("occluded"), zip(MASKS, published, strict=True)
     rows = [[MASKS[mask], _depth_rank1(experiment, probes, mask), *theirs] for mask, theirs in pairs]
     return Table("Depth difference after removal", ["Mask", "Here", *PUBLISHED], rows)

@@ -15,6 +15,7 @@ from depthgate.papers.registration.adaptive import MODEL_CELLS
 from depthgate.papers.variants import choose
 from depthgate.stages import Face
 from depthgate_evaluation.rates import ranks
+from depthgate_evaluation.tables.scans import FITTED
 
 MASKS = {
     "true": "True",
@@ -22,6 +23,7 @@ MASKS = {
     "gmm": "Pixelwise GMM",
     "graph-cut": "Graph cut",
     "graph-cut-twice": "Graph cut twice",
+    "graph-cut-learned": "Graph cut, learned term",
 }
 Distances = list[tuple[int, Array | None]]
 """For each probe: its person, and regions x people, or None if it could not be scored."""
@@ -70,28 +72,31 @@ class Experiment:
         faces = [[pca.complete(z) for z in record.get("by model", nobody)] for record in self.subset("gallery")]
         return np.ascontiguousarray(np.moveaxis(np.array(faces), 0, -1))
 
-    def face(self, record: Arrays, mask: str, registration: str = "adaptive automatic") -> Face | None:
+    def face(self, record: Arrays, mask: str, registration: str) -> Face | None:
         """`mask` is one of MASKS, or `none`."""
         if (surface := record.get(f"{registration} surface")) is None:
             return None
-        face = face_of({"surface": surface})
-        if mask in self.detectors:
-            return self.detectors[mask].mask(face)
-        return without(face, record[f"{registration} cover"] & (mask == "true"))
+        if mask in self.detectors and (key := f"{registration} {mask}") not in record:
+            record[key] = self.detectors[mask].covered(surface)
+        covered = record[key] if mask in self.detectors else record[f"{registration} cover"] & (mask == "true")
+        return without(face_of({"surface": surface}), covered)
 
     def scored(self, subset: str, mask: str, most: int | None = None, **options: str) -> Distances:
         """By the `thesis` matcher with those options, on the first `most` probes. Rows that agree share the work."""
         key = repr((subset, mask, most, choose("thesis", thesis.CHOICES, options)[0]))
+        registration = f"{options.get('registration', FITTED)} automatic"
         if key not in self._scored:
             matcher, nobody = (
                 thesis.build_matcher(self.model, **options),
                 np.zeros(len(self.model.part("faces")["mean"])),
             )
-            faces = (self.face(record, "true" if mask == "none" else mask) for record in self.subset("gallery"))
+            faces = (
+                self.face(record, "true" if mask == "none" else mask, registration) for record in self.subset("gallery")
+            )
             templates = [nobody if face is None else matcher.enrol(matcher.describe(face))["depths"] for face in faces]
             gallery, found = np.column_stack(templates).astype(np.float32), []
             for record in self.subset(subset)[:most]:
-                face = self.face(record, mask)
+                face = self.face(record, mask, registration)
                 distances = None if face is None else matcher.distances(matcher.describe(face)["depths"], gallery)
                 found.append((int(record["person"]), distances))
             self._scored[key] = found

@@ -29,6 +29,8 @@ SUBSETS = ("gallery", "neutral", "expression", "expression", "pose", *["occluded
 TRAINING_SUBSETS = ("gallery", "expression", *["occluded"] * 3)
 TRAINING_SEED = 3_000_000
 ICP_MODELS = ("face", "nose", "adaptive")
+"""The thesis's own."""
+FITTED = "adaptive-fitted"
 
 
 class Bench:
@@ -37,8 +39,8 @@ class Bench:
         thesis, parts, rcm = (
             AverageFace.from_arrays(read_model(k).part("average")) for k in ("thesis", "parts", "rcm")
         )
-        self.thesis = {model: ModelRegistration(thesis, model) for model in ICP_MODELS}
-        self.parts = RegionRegistration(parts)
+        self.thesis = {model: ModelRegistration(thesis, model) for model in (*ICP_MODELS, FITTED)}
+        self.parts = RegionRegistration(parts, by_landmarks=True)
         self.rcm = {"aligned": ClusterRegistration(rcm), "clustering": ClusterRegistration(rcm, aligned=False)}
 
     def scans(self, seed: int, number: int, subsets: tuple[str, ...]) -> Iterator[tuple[str, Scan]]:
@@ -74,7 +76,7 @@ class Bench:
             faces = {f"{model} manual": register_by_landmarks(self.thesis[model], scan) for model in ICP_MODELS}
         if candidate is not None:
             adaptive, points, pose = self.thesis["adaptive"], candidate.points_mm, candidate.pose
-            models = ICP_MODELS if faces else ("adaptive",)
+            models = (*ICP_MODELS, FITTED) if faces else ("adaptive", FITTED) if subset == "gallery" else (FITTED,)
             faces |= {f"{model} automatic": self.thesis[model].refine(points, pose) for model in models}
             tip = adaptive.average.landmarks_mm[LANDMARKS.index("nose_tip")]
             noses = np.array(

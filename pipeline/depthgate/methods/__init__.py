@@ -2,7 +2,7 @@
 
 Each is a module (or any object) with `load(model: Path | None) -> Method` and, if it can be trained,
 `train(scans: Iterable[Scan], out: Path, progress: Progress) -> None`. Options in the name, as in
-`thesis:occlusion=gmm`, reach both as keyword strings.
+`thesis:occlusion=gmm`, reach both as keyword strings; `registration=default` and `occlusion=default` are served here.
 """
 
 from importlib import import_module
@@ -12,6 +12,7 @@ from typing import Any
 
 from depthgate.errors import ModelError
 from depthgate.methods.calibration import with_calibration
+from depthgate.methods.mixing import BORROWABLE, with_default_stages
 from depthgate.methods.plugins import plugin_matchers, with_matcher
 from depthgate.models import read_model
 from depthgate.stages import Method
@@ -44,10 +45,13 @@ def load_method(name: str = "default", model: Path | None = None) -> Method:
     """The named method, with its packaged model unless a model file is given."""
     base, options = split_name(name)
     plugin = options.pop("matcher") if options.get("matcher") in plugin_matchers() else None
+    borrowed = [stage for stage in BORROWABLE if options.get(stage) == "default" and options.pop(stage)]
     try:
         method = method_provider(base).load(model, **options)
     except KeyError as missing:
         raise ModelError(f"{model or base}: the model is incomplete; it lacks {missing}") from missing
+    if borrowed and base != "default":
+        method = with_default_stages(method, load_method(), borrowed)
     if plugin is not None:
         return with_matcher(method, plugin)
     return with_calibration(method, read_model(base, model)) if model is not None and base in BUILT_IN else method

@@ -17,7 +17,7 @@ from depthgate.progress import Progress
 from depthgate.scan import Scan
 from depthgate.stages import Method
 
-CHOICES = {"matcher": ("fisherfaces", "depth"), "fusion": tuple(FUSIONS)}
+CHOICES = {"registration": ("fitted", "landmarks"), "matcher": ("fisherfaces", "depth"), "fusion": tuple(FUSIONS)}
 
 
 def load(model: Path | None = None, **options: str) -> Method:
@@ -28,9 +28,12 @@ def load(model: Path | None = None, **options: str) -> Method:
     classifier = (
         DepthDifference(regions) if chosen["matcher"] == "depth" else Fisherfaces(space, regions, training="regional")
     )
-    matcher = SurfaceMatcher(space, classifier, part_depths, frozenset({"parts"}), FUSIONS[chosen["fusion"]])
-    registration = RegionRegistration(AverageFace.from_arrays(stored.part("average")))
-    return Method(name, f"parts-1-{stored.digest}", registration, None, matcher)
+    matcher = SurfaceMatcher(space, classifier, part_depths, frozenset({"parts", "visible"}), FUSIONS[chosen["fusion"]])
+    registration = RegionRegistration(
+        AverageFace.from_arrays(stored.part("average")), chosen["registration"] == "landmarks"
+    )
+    version = f"parts-2-{chosen['registration']}-{stored.digest}-{registration.search.digest}"
+    return Method(name, version, registration, None, matcher)
 
 
 def train(scans: Iterable[Scan], out: Path, progress: Progress, **options: str) -> None:

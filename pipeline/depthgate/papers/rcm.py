@@ -52,7 +52,8 @@ def assemble(stored: Model, **options: str) -> Method:
         raise ModelError(f"{name} needs a model of its own: make one with `depthgate train --method {name}`")
     average = AverageFace.from_arrays(stored.part("average"))
     registration = ClusterRegistration(average, chosen["registration"] == "aligned")
-    return Method(name, f"rcm-1-{stored.digest}", registration, None, build_matcher(stored))
+    version = f"rcm-2-{stored.digest}-{registration.search.digest}"
+    return Method(name, version, registration, None, build_matcher(stored))
 
 
 def train(scans: Iterable[Scan], out: Path, progress: Progress, **options: str) -> None:

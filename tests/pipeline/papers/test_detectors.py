@@ -41,7 +41,7 @@ def test_pixelwise_em_agrees_with_scikit_learn_and_passes_over_gaps():
         np.testing.assert_allclose(ours[..., cell], expected, atol=0.02)
 
 
-@pytest.mark.parametrize("name", ["graph-cut-twice", "graph-cut", "gmm", "difference"])
+@pytest.mark.parametrize("name", ["graph-cut-learned", "graph-cut-twice", "graph-cut", "gmm", "difference"])
 def test_a_detector_finds_a_plate_and_leaves_the_face(name):
     model = read_model("thesis")
     detector, face = detectors(model)[name], model.part("cut")["mean_mm"]

@@ -2,6 +2,7 @@ import stat
 import sys
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -9,14 +10,17 @@ import pytest
 from depthgate import Outcome, Recogniser, load_method
 from depthgate.errors import ModelError
 from depthgate.frame import Camera, Frame
+from depthgate.geometry.grid import OUTLINE
 from depthgate.methods import method_provider
 from depthgate.papers import thesis
+from depthgate.papers.geometry.range_image import FACE, resample_face
 from depthgate.papers.registration.icp import require_open3d
 from depthgate.scan import Truth
 from depthgate.simulation.dataset import Plan, Shot, simulate, take
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.people import draw_person
 from depthgate.simulation.sensors import SENSORS
+from depthgate.simulation.sites import DEVELOPMENT
 from depthgate.stages import Zone
 from depthgate_adapters.datasets import open_dataset
 from depthgate_evaluation.observation import Help, observe
@@ -99,11 +103,30 @@ def test_no_real_stranger_gets_in_with_one_person_enrolled(name, test_data):
         assert max(strangers) < np.log(1000)
 
 
+def test_heavily_covered_faces_of_an_unfamiliar_population_are_found():
+    visits = (DEVELOPMENT["dev-sculpted"].visit(number, "tof", "occluded") for number in range(200, 300))
+    scans = list(islice((s for s in map(next, visits) if 0.4 < s.truth.occluded < 0.65), 12))
+    faces = [gate("rcm").observe(seen.frame) for seen in scans]
+    errors = [
+        np.linalg.norm(f.nose_mm - s.truth.landmarks_mm["nose_tip"]) for f, s in zip(faces, scans, strict=True) if f
+    ]
+    assert len(scans) == 12 and sum(error < 11.5 for error in errors) >= 10
+
+
+def test_skin_that_the_camera_saw_is_not_hidden_by_turning_the_scan():
+    average = gate("rcm").method.registration.average
+    hand = FACE.points_mm(np.full(FACE.shape, -90.0))[20:40]
+    scene = np.vstack([average.points_mm, np.full_like(hand[:1], np.nan), hand])
+    assert np.abs(FACE.resample(scene) - average.z_mm)[25:35].min() > 50
+    assert np.nanmax(np.abs(resample_face(scene, np.eye(4), average.z_mm) - average.z_mm)[OUTLINE]) < 1
+
+
 VARIANTS = [
     f"thesis:regions=1,{key}={value}"
     for key in ("registration", "occlusion", "matcher")
     for value in thesis.CHOICES[key][1:]
 ]
+VARIANTS += ["parts:registration=landmarks"]
 VARIANTS += [f"parts:matcher=depth,fusion={rule}" for rule in thesis.CHOICES["fusion"]]
 
 

@@ -40,6 +40,7 @@ def train(
         list[str] | None, typer.Option(metavar="PART", help="Retrain just shape, sieve, finder, inspector or matcher.")
     ] = None,
     heads: Annotated[bool, typer.Option("--heads", help="Make the simulator's head statistics instead.")] = False,
+    search: Annotated[bool, typer.Option("--search", help="Make the papers' methods' face search instead.")] = False,
     effort: Annotated[float, typer.Option(min=0.0001, max=4, help="Scales the examples and the steps.")] = 1.0,
     seed: Annotated[int, typer.Option(min=0)] = 1_000_000,
     jobs: Annotated[int, typer.Option(min=0, help="Processes that simulate; 0 is one for each core.")] = 0,
@@ -55,15 +56,17 @@ def train(
     import joblib
 
     from depthgate.methods import BUILT_IN, load_method, method_provider, split_name
+    from depthgate.methods.mixing import BORROWABLE
     from depthgate_adapters.datasets import open_dataset
     from depthgate_evaluation.provenance import record_training
     from depthgate_evaluation.splits import Split
 
     name, options = split_name(method or "default")
+    options = {key: value for key, value in options.items() if key not in BORROWABLE or value != "default"}
     provider, simulate = method_provider(name), simulate or dataset is None
     check_new_file(out)
-    if heads:
-        _train_heads(head_model, out, effort, seed)
+    if heads or search:
+        (_train_heads if heads else _train_search)(head_model, out, effort, seed)
         return
     if not hasattr(provider, "train"):
         raise ModelError(f"method {name} cannot be trained")
@@ -104,6 +107,18 @@ def _train_heads(head_model: Path | None, out: Path, effort: float, seed: int) -
     output.note(f"Wrote {out}.")
 
 
+def _train_search(head_model: Path | None, out: Path, effort: float, seed: int) -> None:
+    from depthgate.models import save_model
+    from depthgate.papers.training.search import train_search
+    from depthgate_evaluation.training_scans import TrainingScenes
+
+    source = TrainingScenes(head_model, seed)
+    heads, scenes = source.heads(max(round(1000 * effort), 100)), source.scenes(max(round(1200 * effort), 20))
+    with output.progress() as progress:
+        save_model(out, "search", train_search(heads, scenes, progress))
+    output.note(f"Wrote {out}.")
+
+
 def _training_entries(dataset: "Dataset", split: "Split | None") -> list["Entry"]:
     output.note(dataset.summary())
     if split is not None:
@@ -126,10 +141,9 @@ def _read(entries: list["Entry"], progress: "Progress") -> Iterator["Scan"]:
 
 
 def _simulated(head_model: Path | None, effort: float, seed: int, progress: "Progress") -> Iterator["Scan"]:
-    from depthgate.simulation.dataset import Plan, simulate
-    from depthgate.simulation.heads import load_heads
+    from depthgate_evaluation.training_scans import SCANS_EACH, TrainingScenes
 
-    plan = Plan(max(round(300 * effort), 20), 7, sensors=("laser", "tof"), occluded_share=0.25, seed=seed)
-    for done, scan in enumerate(simulate(load_heads(head_model), plan), 1):
+    people = max(round(300 * effort), 20)
+    for done, scan in enumerate(TrainingScenes(head_model, seed).scans(people), 1):
         yield scan
-        progress("simulating scans", done, plan.scans)
+        progress("simulating scans", done, people * SCANS_EACH)

@@ -12,6 +12,8 @@ from depthgate.papers.geometry.cleaning import fill_holes
 
 TEAR_MM = 16.0
 """Neighbouring pixels further apart than this in depth lie on different surfaces."""
+HELD_OUT_MM = 22.0
+"""No face stands this far before the average one."""
 
 
 @compiled
@@ -60,6 +62,18 @@ class Lattice:
 
 
 FACE = Lattice(grid.LEFT_MM, grid.TOP_MM, grid.CELL_MM, (grid.ROWS, grid.COLUMNS))
+
+
+def resample_face(points_mm: Array, pose: Array, average_mm: Array) -> Array:
+    """On the face grid. Where turning the scan to the front moves a hand over skin that was seen, the skin wins."""
+    surface = FACE.resample(points_mm, pose)
+    if not (held_out := grid.OUTLINE & (surface < average_mm - HELD_OUT_MM)).any():
+        return surface
+    local = grid.to_cells((points_mm - pose[:3, 3]) @ pose[:3, :3])
+    columns, rows = (np.nan_to_num(local[..., i]).round().clip(0, FACE.shape[1 - i] - 1).astype(int) for i in (0, 1))
+    near = local[..., 2] >= average_mm[rows, columns] - HELD_OUT_MM
+    beneath = FACE.resample(np.where(near[..., None], points_mm, np.nan), pose)
+    return np.where(held_out & (np.abs(beneath - average_mm) < HELD_OUT_MM), beneath, surface)
 
 
 def on_grid(values: Array) -> Array:

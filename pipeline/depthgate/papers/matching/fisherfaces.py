@@ -1,5 +1,6 @@
 """Fisherfaces (Alyuz, section 3.3.3), and masked projection for incomplete probes (chapter 7)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from depthgate.arrays import Array, Arrays
 from depthgate.papers.geometry.gappy import GappyPca
 from depthgate.papers.matching.regions import Regions
 
-GLOBAL_SIZES = (140, 90)
+GLOBAL_SIZES = (80, 70)
 """Dimensions after PCA and after LDA."""
 REGIONAL_SIZES = (70, 45)
 SHRINKAGE = 0.1
@@ -88,7 +89,8 @@ class Fisherfaces:
     for the visible part of each region, learned again for every probe).
 
     With `motions`, probe and gallery are first registered again by each region's visible cells, to first order. The
-    thesis, to the same end, keeps each gallery scan registered to all 17 models.
+    thesis, to the same end, keeps each gallery scan registered to all 17 models. Masked projection takes the motions
+    of the probe's own surface from `own_motions`, if given: a face unlike the average does not move as that does.
     """
 
     def __init__(
@@ -98,12 +100,14 @@ class Fisherfaces:
         gaps: str = "masked",
         training: str = "global",
         motions: Array | None = None,
+        own_motions: Callable[[Array], Array] | None = None,
     ) -> None:
         self.space, self.regions, self.gaps, self.training = space, regions, gaps, training
+        self._own_motions = own_motions if gaps == "masked" else None
         basis = space.pca.basis[:, : GLOBAL_SIZES[0] if training == "global" else None]
         self._size = basis.shape[1]
         self._basis = np.ascontiguousarray(basis if motions is None else np.c_[basis, motions])
-        self._whole = self._grams(np.ones(len(basis), bool))
+        self._whole = self._grams(self._basis, np.ones(len(basis), bool))
         if training == "global":
             mix, discriminants = learn_subspace(space, np.eye(space.faces.shape[1]), GLOBAL_SIZES)
             subspace = np.eye(self._size, dtype=np.float32), mix[: self._size] @ discriminants
@@ -112,11 +116,11 @@ class Fisherfaces:
             self._subspaces = [learn_subspace(space, self._still(gram)[0], REGIONAL_SIZES) for gram in self._whole]
         self._complete = [self._projection(*pair) for pair in zip(self._subspaces, self._whole, strict=True)]
 
-    def _grams(self, visible: Array) -> Array:
-        return self.regions.sums(visible, lambda cells: (rows := self._basis[cells]).T @ rows)
+    def _grams(self, basis: Array, visible: Array) -> Array:
+        return self.regions.sums(visible, lambda cells: (rows := basis[cells]).T @ rows)
 
-    def _products(self, visible: Array, faces: Array) -> Array:
-        return self.regions.sums(visible, lambda cells: self._basis[cells].T @ faces[cells])
+    def _products(self, basis: Array, visible: Array, faces: Array) -> Array:
+        return self.regions.sums(visible, lambda cells: basis[cells].T @ faces[cells])
 
     def _still(self, gram: Array) -> tuple[Array, Array]:
         """The basis's Gram matrix with the motions taken out, and the map that takes them out of products with it."""
@@ -135,11 +139,13 @@ class Fisherfaces:
 
     def distances(self, probe: Array, gallery: Array) -> Array:
         """Usable regions x gallery faces. The probe has NaN gaps; the gallery is cells x faces; both lack the mean."""
-        visible = np.isfinite(probe)
-        ours = self._products(visible, probe)
-        theirs = self._products(visible if self.gaps == "masked" else np.ones_like(visible), gallery)
-        grams = self._whole if self.gaps == "standard" else self._grams(visible)
+        visible, basis = np.isfinite(probe), self._basis
         gapped = (self.regions.masks & ~visible).sum(axis=1) > 0
+        if self._own_motions is not None:
+            basis, gapped[:] = np.c_[basis[:, : self._size], self._own_motions(probe)], True
+        ours = self._products(basis, visible, probe)
+        theirs = self._products(basis, visible if self.gaps == "masked" else np.ones_like(visible), gallery)
+        grams = self._whole if self.gaps == "standard" else self._grams(basis, visible)
         rows = []
         for r in np.flatnonzero(self.regions.usable(visible)):
             subspace = self._subspaces[r]

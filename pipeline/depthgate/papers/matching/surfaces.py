@@ -45,10 +45,7 @@ class SurfaceMatcher:
 
     def describe(self, face: Face) -> Arrays:
         depths = self.depths(face) - self.space.pca.mean
-        return {"depths": self._aligned(depths), "weights": np.isfinite(depths).astype(np.float32)}
-
-    def _aligned(self, depths: Array) -> Array:
-        return depths if self.motions is None else realigned(depths, self.motions, np.isfinite(depths))
+        return {"depths": depths, "weights": np.isfinite(depths).astype(np.float32)}
 
     def fuse(self, earlier: Arrays, later: Arrays) -> Arrays | None:
         old, new = earlier["depths"], later["depths"]

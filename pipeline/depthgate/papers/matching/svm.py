@@ -57,6 +57,8 @@ class SvmMatcher:
 
     def describe(self, face: Face) -> Arrays:
         surface = cropped(face.layers["surface"], self.average_mm, self.reach_mm)
+        if "visible" in face.layers:  # the method has no mask of its own, but heeds one that it is given
+            surface = np.where(face.layers["visible"] > 0.5, surface, np.float32("nan"))
         seen = np.array([np.isfinite(surface).sum() / OUTLINE.sum()], np.float32)
         statistics = self.background.statistics(local_features(surface, self.composite))
         return statistics | {"visible": seen, "frames": np.ones(1, np.float32)}

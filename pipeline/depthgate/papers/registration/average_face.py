@@ -11,7 +11,7 @@ from depthgate.geometry.grid import CELL_MM, OUTLINE
 from depthgate.geometry.rigid import fit_rigid, invert, transform
 from depthgate.papers.geometry.curvature import normals, smoothed, weighted_shape_index
 from depthgate.papers.geometry.gappy import GappyPca
-from depthgate.papers.geometry.range_image import FACE
+from depthgate.papers.geometry.range_image import FACE, resample_face
 from depthgate.scan import LANDMARKS
 from depthgate.stages import Face
 
@@ -22,6 +22,12 @@ NOSE_LANDMARKS = ("eye_inner_left", "eye_inner_right", "nose_tip", "nose_wing_le
 def landmark_rows(landmarks_mm: Mapping[str, Array]) -> Array:
     """In the order of LANDMARKS, NaN where missing."""
     return np.array([landmarks_mm.get(name, np.full(3, np.nan)) for name in LANDMARKS], np.float64)
+
+
+def small_motions(z_mm: Array) -> Array:
+    """Cells x 6: how a face's z inside the outline changes with a small turn or shift."""
+    points, directions = FACE.points_mm(z_mm)[OUTLINE], normals(smoothed(z_mm, 0.7), CELL_MM)[OUTLINE]
+    return (np.c_[np.cross(points, directions) / 50, directions] / directions[:, 2:]).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +59,7 @@ class AverageFace:
 
     @cached_property
     def motions(self) -> Array:
-        """Cells x 6: how z inside the outline changes with a small turn or shift."""
-        points, directions = self.points_mm[OUTLINE], self.normals[OUTLINE]
-        return (np.c_[np.cross(points, directions) / 50, directions] / directions[:, 2:]).astype(np.float32)
+        return small_motions(self.z_mm)
 
     def pose_from(self, landmarks: Array) -> Array:
         """Procrustes alignment, without scaling, to the three or more `landmark_rows` that are known."""
@@ -69,7 +73,7 @@ class AverageFace:
 
     def face(self, points_mm: Array, pose: Array) -> Face:
         """The scan resampled at that pose. Until a detector has run, every cell with a reading counts as visible."""
-        surface = FACE.resample(points_mm, pose)
+        surface = resample_face(points_mm, pose, self.z_mm)
         visible = np.where(OUTLINE, np.isfinite(surface), np.nan).astype(np.float32)
         nose = transform(pose, self.landmarks_mm[LANDMARKS.index("nose_tip")])
         return Face(pose, nose, {"surface": surface, "visible": visible}, 1 - float(np.nanmean(visible)))

@@ -6,7 +6,8 @@ from depthgate.arrays import Array
 from depthgate.frame import Frame
 from depthgate.geometry.rigid import compose
 from depthgate.papers.registration.average_face import AverageFace
-from depthgate.papers.registration.search import SURE_LIKENESS, FaceCandidate, FaceSearch, depth_layers
+from depthgate.papers.registration.scene import depth_layers, head_points
+from depthgate.papers.registration.search import SURE_ODDS, FaceCandidate, packaged_search
 from depthgate.stages import Face, Zone
 
 BUST_MM = 280.0
@@ -34,11 +35,14 @@ class ClusterRegistration:
     gives = frozenset({"surface", "visible"})
 
     def __init__(self, average: AverageFace, aligned: bool = True) -> None:
-        self.average, self.search, self.aligned = average, FaceSearch(average), aligned
+        self.average, self.search, self.aligned = average, packaged_search(), aligned
 
     def register(self, frame: Frame, zone: Zone, start: Face | None = None) -> Face | None:
         candidate = self.find(frame, zone)
         return None if candidate is None else self.average.face(candidate.points_mm, candidate.pose)
+
+    def at_pose(self, frame: Frame, pose: Array) -> Face:
+        return self.average.face(head_points(frame, pose[:3, 3]), pose)
 
     def find(self, frame: Frame, zone: Zone) -> FaceCandidate | None:
         points, view = next(depth_layers(frame, zone), (None, np.eye(4)))
@@ -51,4 +55,4 @@ class ClusterRegistration:
             return FaceCandidate(points, compose(view[:3, :3], front), front, 0.0) if zone.holds(front) else None
         near = np.linalg.norm(points - centre, axis=-1, keepdims=True) < SEARCH_RADIUS_MM
         found = self.search.find_among(np.where(near, points, np.nan), view, frame, zone) if near.sum() > 100 else None
-        return found if found is not None and found.likeness > SURE_LIKENESS else self.search.find(frame, zone)
+        return found if found is not None and found.log_odds > SURE_ODDS else self.search.find(frame, zone)

@@ -12,7 +12,8 @@ from depthgate.papers.geometry.patches import PARTS
 from depthgate.papers.geometry.range_image import FACE
 from depthgate.papers.registration.average_face import NOSE_LANDMARKS, AverageFace
 from depthgate.papers.registration.icp import align
-from depthgate.papers.registration.search import FaceCandidate, FaceSearch
+from depthgate.papers.registration.scene import head_points
+from depthgate.papers.registration.search import FaceCandidate, packaged_search
 from depthgate.papers.registration.symmetry import find_landmarks
 from depthgate.stages import Face, Zone
 
@@ -24,16 +25,23 @@ MAX_LANDMARK_ERROR_MM = 6.0
 
 
 class RegionRegistration:
+    """The landmarks and the whole-face ICP assume a bare face, and an occluder leads them off. So the regions' ICP
+    starts from the search's pose, unless `by_landmarks`."""
+
     gives = frozenset({"surface", "visible", "parts"})
 
-    def __init__(self, average: AverageFace) -> None:
-        self.average, self.search = average, FaceSearch(average)
+    def __init__(self, average: AverageFace, by_landmarks: bool = False) -> None:
+        self.average, self.search, self.by_landmarks = average, packaged_search(), by_landmarks
         own = find_landmarks(average.z_mm)
         self._own = np.array([own.get(name, np.full(3, np.nan)) for name in NOSE_LANDMARKS])
 
     def register(self, frame: Frame, zone: Zone, start: Face | None = None) -> Face | None:
         candidate = self.search.find(frame, zone)
-        return None if candidate is None else self.refine(candidate.points_mm, self.coarse_pose(candidate))
+        if candidate is None:
+            return None
+        if self.by_landmarks:
+            return self.refine(candidate.points_mm, self.coarse_pose(candidate))
+        return self.by_region(candidate.points_mm, candidate.pose)
 
     def landmarks(self, candidate: FaceCandidate) -> dict[str, Array]:
         """In the camera frame."""
@@ -50,7 +58,16 @@ class RegionRegistration:
         return candidate.pose
 
     def refine(self, points_mm: Array, pose: Array) -> Face:
-        pose = align(self.average, OUTLINE, points_mm, pose)
+        """From a rough pose."""
+        if self.by_landmarks:
+            return self.by_region(points_mm, align(self.average, OUTLINE, points_mm, pose))
+        return self.by_region(points_mm, self.search.refined(points_mm, pose))
+
+    def at_pose(self, frame: Frame, pose: Array) -> Face:
+        """Registering each region from there is part of this method's matching."""
+        return self.by_region(head_points(frame, pose[:3, 3]), pose)
+
+    def by_region(self, points_mm: Array, pose: Array) -> Face:
         face, parts = self.average.face(points_mm, pose), []
         resampled = transform(pose, FACE.points_mm(face.layers["surface"]))
         for cells in PARTS.values():
@@ -60,5 +77,11 @@ class RegionRegistration:
         return replace(face, layers=face.layers | {"parts": layer}, occluded=float(np.isnan(layer).mean()))
 
 
+def by_part(image: Array) -> Array:
+    """An image on the face grid, in the order of the `parts` layer."""
+    return np.concatenate([image[cells] for cells in PARTS.values()])
+
+
 def part_depths(face: Face) -> Array:
-    return face.layers["parts"]
+    """The method has no mask of its own, but heeds one that it is given."""
+    return np.where(by_part(face.layers["visible"]) > 0.5, face.layers["parts"], np.float32("nan"))

@@ -1,7 +1,7 @@
-"""The hot loops of the face search, which try the average face at many places in a range image.
+"""The hot loops of the face search, which try the face model at many places in a range image.
 
-A model's rows are a point, its normal and its weight. An image's cells are z and a normal, and `corner` is the x and y
-of its first cell and the cell's size.
+An image's cells are z and a normal, and `corner` is the x and y of its first cell and the cell's size. `xy_mm`, `mean`,
+`modes` and a relief are as in `face_model.Samples`.
 """
 
 import numpy as np
@@ -10,72 +10,107 @@ from depthgate.arrays import Array
 from depthgate.compiled import compiled
 
 SHAPE_STIFFNESS = 25.0
+_LEVER_MM = 50.0
+"""A turn is measured by how far it moves a point this far from the origin."""
+
+
+@compiled
+def measure(pose: Array, xy_mm: Array, relief: Array, image: Array, corner: Array) -> tuple[Array, Array]:
+    """Three rows, with a column for each point of the model: how far the image lies behind it, the cosine between
+    their normals (both NaN without a reading), and how squarely it faces the view. Then the first row's Jacobian."""
+    found, jacobian = np.full((3, xy_mm.shape[1]), np.nan, np.float32), np.empty((6, xy_mm.shape[1]), np.float32)
+    for k in range(xy_mm.shape[1]):
+        px, py, pz = xy_mm[0, k], xy_mm[1, k], relief[0, k]
+        mz = 1 / np.sqrt(1 + relief[1, k] ** 2 + relief[2, k] ** 2)
+        mx, my = -relief[1, k] * mz, -relief[2, k] * mz
+        jacobian[0, k] = (py * mz - pz * my) / _LEVER_MM
+        jacobian[1, k] = (pz * mx - px * mz) / _LEVER_MM
+        jacobian[2, k] = (px * my - py * mx) / _LEVER_MM
+        jacobian[3, k], jacobian[4, k], jacobian[5, k] = mx, my, mz
+        (x, y, z), (nx, ny, nz) = _turned(pose, px, py, pz), _turned(pose, mx, my, mz)
+        u, v = (x + pose[0, 3] - corner[0]) / corner[2], (y + pose[1, 3] - corner[1]) / corner[2]
+        found[2, k] = nz
+        if nz > 0.2 and 0 <= u < image.shape[1] - 1 and 0 <= v < image.shape[0] - 1:
+            i, j = int(v + 0.5), int(u + 0.5)
+            found[0, k] = (image[i, j, 0] - z - pose[2, 3]) * nz + ((j - u) * nx + (i - v) * ny) * corner[2]
+            found[1, k] = nx * image[i, j, 1] + ny * image[i, j, 2] + nz * image[i, j, 3]
+    return found, jacobian
+
+
+@compiled
+def _turned(pose: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
+    return (
+        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z,
+        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z,
+        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z,
+    )
+
+
+@compiled
+def improve(
+    pose: Array, shape: Array, modes: Array, gaps: Array, jacobian: Array, weights: Array, stiffness: float
+) -> None:
+    """One Gauss-Newton step, in place, on what `measure` gave. `stiffness` holds the shape to the average."""
+    used = np.flatnonzero(weights > 1e-4)
+    rows = np.zeros((7 + len(shape), len(used) + 1), np.float32)
+    for column, k in enumerate(used):
+        root = np.sqrt(weights[k])
+        for a in range(6):
+            rows[a, column] = root * jacobian[a, k]
+        for a in range(len(shape)):
+            rows[6 + a, column] = rows[5, column] * modes[a, 0, k]
+        rows[-1, column] = root * gaps[k]
+    products = (rows @ rows.T).astype(np.float64)
+    normal, gradient = products[:-1, :-1].copy(), products[-1, :-1].copy()
+    gradient[6:] -= stiffness * shape
+    for a in range(len(gradient)):
+        normal[a, a] += stiffness if a >= 6 else 0.2
+    step = np.linalg.solve(normal, gradient)
+    x, y, z = step[0] / (2 * _LEVER_MM), step[1] / (2 * _LEVER_MM), step[2] / (2 * _LEVER_MM)
+    half = np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
+    before = np.ascontiguousarray(pose[:3, :3])
+    pose[:3, 3] += before @ step[3:6]
+    pose[:3, :3] = before @ (np.eye(3) + 2 * (half + half @ half) / (1 + x * x + y * y + z * z))
+    shape += step[6:]
+
+
+@compiled
+def bent(mean: Array, modes: Array, shape: Array) -> Array:
+    """The relief for those weights of the first modes."""
+    flat = modes.reshape(len(modes), -1)[: len(shape)]
+    return mean + (shape.astype(np.float32) @ flat).reshape(mean.shape)
 
 
 @compiled
 def settle(
-    pose: Array, shape: Array, model: Array, modes: Array, image: Array, corner: Array, scales_mm: Array
+    pose: Array, xy_mm: Array, mean: Array, modes: Array, salience: Array, image: Array, corner: Array, scales_mm: Array
 ) -> float:
-    """Move the pose and the shape in place until the model lies on the image, and return how well it does, up to 1.
+    """Move the pose in place until the model lies on the image, and return how well it does, up to 1.
 
-    `modes` is points x 3 x shapes: the change in z and in its two slopes. What stands in front of the model may be
-    an occluder and costs nothing, but nothing can be seen behind it.
+    What stands in front of the model may be an occluder and costs nothing, but nothing can be seen behind it.
     """
-    size = 6 + len(shape)
-    fit, row = 0.0, np.empty(size)
+    fit, shape = 0.0, np.zeros(len(modes))
     for scale in scales_mm:
-        normal, gradient, fit = 0.3 * np.eye(size), np.zeros(size), 0.0
-        for k in range(len(model)):
-            m = model[k]
-            depth, mx, my = m[2], m[3] / m[5], m[4] / m[5]
-            for a in range(len(shape)):
-                depth += modes[k, 0, a] * shape[a]
-                mx -= modes[k, 1, a] * shape[a]
-                my -= modes[k, 2, a] * shape[a]
-            mz = 1 / np.sqrt(1 + mx * mx + my * my)
-            x = pose[0, 0] * m[0] + pose[0, 1] * m[1] + pose[0, 2] * depth
-            y = pose[1, 0] * m[0] + pose[1, 1] * m[1] + pose[1, 2] * depth
-            z = pose[2, 0] * m[0] + pose[2, 1] * m[1] + pose[2, 2] * depth
-            nx = (pose[0, 0] * mx + pose[0, 1] * my + pose[0, 2]) * mz
-            ny = (pose[1, 0] * mx + pose[1, 1] * my + pose[1, 2]) * mz
-            nz = (pose[2, 0] * mx + pose[2, 1] * my + pose[2, 2]) * mz
-            u, v = (x + pose[0, 3] - corner[0]) / corner[2], (y + pose[1, 3] - corner[1]) / corner[2]
-            if not (nz > 0.2 and 0 <= u < image.shape[1] - 1 and 0 <= v < image.shape[0] - 1):
-                continue
-            i, j = int(v + 0.5), int(u + 0.5)
-            gap = (image[i, j, 0] - z - pose[2, 3]) * nz + ((j - u) * nx + (i - v) * ny) * corner[2]
+        found, jacobian = measure(pose, xy_mm, bent(mean, modes, shape), image, corner)
+        fit, weights = 0.0, np.zeros(len(salience), np.float32)
+        for k in range(len(salience)):
+            gap, agreement = found[0, k], found[1, k]
             if gap > 10:
-                fit -= 0.6 * m[6]
-            agreement = nx * image[i, j, 1] + ny * image[i, j, 2] + nz * image[i, j, 3]
+                fit -= 0.6 * salience[k]
             if abs(gap) < scale and agreement > 0.5:
-                weight = (1 - (gap / scale) ** 2) ** 2
-                fit += m[6] * weight * np.exp(25 * (agreement - 1))
-                weight *= m[6] * 200 * agreement**4
-                row[0], row[1], row[2] = (y * nz - z * ny) / 50, (z * nx - x * nz) / 50, (x * ny - y * nx) / 50
-                row[3], row[4], row[5] = nx, ny, nz
-                for a in range(len(shape)):
-                    row[6 + a] = modes[k, 0, a] * mz
-                for a in range(size):
-                    gradient[a] += weight * gap * row[a]
-                    for b in range(size):
-                        normal[a, b] += weight * row[a] * row[b]
-        stiffness = SHAPE_STIFFNESS * (scale / 7) ** 2
-        for a in range(len(shape)):
-            normal[6 + a, 6 + a] += stiffness
-            gradient[6 + a] -= stiffness * shape[a]
-        step = np.linalg.solve(normal, gradient)
-        x, y, z = step[0] / 100, step[1] / 100, step[2] / 100
-        half = np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
-        turn = np.eye(3) + 2 * (half + half @ half) / (1 + x * x + y * y + z * z)
-        pose[:3, :3] = turn @ np.ascontiguousarray(pose[:3, :3])
-        pose[:3, 3] += step[3:6]
-        shape += step[6:]
+                weight = salience[k] * (1 - (gap / scale) ** 2) ** 2
+                fit += weight * np.exp(25 * (agreement - 1))
+                weights[k] = 200 * weight * agreement**4
+        improve(pose, shape, modes, found[0], jacobian, weights, SHAPE_STIFFNESS * (scale / 7) ** 2)
     return fit
 
 
 @compiled
 def votes(model: Array, image: Array, corner: Array, stride: int) -> tuple[Array, Array]:
-    """For the model with its origin over each `stride`th cell: the most weight that agrees on a z, and that z."""
+    """For the model with its origin over each `stride`th cell: the most weight that agrees on a z, and that z.
+
+    The model's rows are a point, its normal and its weight.
+    """
     shape = (image.shape[0] // stride + 1, image.shape[1] // stride + 1)
     weights, depths = np.zeros(shape, np.float32), np.zeros(shape)
     bins = np.zeros(1024)

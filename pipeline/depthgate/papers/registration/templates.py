@@ -7,6 +7,7 @@ from depthgate.arrays import Array
 from depthgate.geometry.grid import CELL_MM
 from depthgate.papers.geometry.curvature import weighted_shape_index
 from depthgate.papers.geometry.patches import LANDMARK_PATCHES
+from depthgate.papers.geometry.range_image import FACE
 from depthgate.papers.registration.average_face import AverageFace
 
 SEARCH_CELLS = 2
@@ -38,17 +39,18 @@ def peaks(score: Array, least: float, size: int, most: int) -> Array:
     return found[np.argsort(-score[tuple(found.T)], kind="stable")[:most]]
 
 
-def find_patches(average: AverageFace, z_mm: Array, each: int) -> tuple[Array, Array]:
+def find_patches(average_mm: Array, z_mm: Array, each: int) -> tuple[Array, Array]:
     """The best matches of every patch: (row, column) in the image, and the average face's point that lies there.
 
     The first is the best match of the whole nose, which is the thesis's detection.
     """
     image, cells, points = weighted_shape_index(z_mm, CELL_MM), [], []
+    shape_map, average_points = weighted_shape_index(average_mm, CELL_MM), FACE.points_mm(average_mm)
     for top, bottom, left, right in _EXTENTS:
-        score = correlation(image, average.shape_map[top:bottom, left:right])
+        score = correlation(image, shape_map[top:bottom, left:right])
         best = peaks(np.where(z_mm > 0, score, 0), 0.1, 5, each)
         cells.append(best)
-        points += [average.points_mm[(top + bottom) // 2, (left + right) // 2]] * len(best)
+        points += [average_points[(top + bottom) // 2, (left + right) // 2]] * len(best)
     return np.concatenate(cells), np.reshape(points, (-1, 3))
 
 

@@ -16,7 +16,8 @@ from depthgate.papers.geometry.patches import LANDMARK_PATCHES
 from depthgate.papers.occlusion.difference import DifferenceDetector
 from depthgate.papers.occlusion.removal import truly_covered
 from depthgate.papers.registration.average_face import AverageFace, landmark_rows
-from depthgate.papers.registration.search import HEAD_RADIUS_MM, FaceSearch
+from depthgate.papers.registration.scene import HEAD_RADIUS_MM
+from depthgate.papers.registration.search import packaged_search
 from depthgate.papers.registration.templates import patch_scores
 from depthgate.papers.training.average import landmark_shapes, mean_surface, surface_modes, warped_surface
 from depthgate.progress import Progress
@@ -97,22 +98,30 @@ def packaged_average() -> AverageFace:
 
 
 def gather(scans: Iterable[Scan], progress: Progress) -> tuple[list[Sample], AverageFace]:
-    """The packaged average face finds each head; scans in which it finds none, or the wrong place, are left out."""
+    """Each face is fitted from its landmarks, or else searched for. One that is not found, or strays, is left out."""
     seed = packaged_average()
-    search, samples = FaceSearch(seed), []
+    search, samples = packaged_search(), []
     people: dict[str, int] = {}
     for number, scan in enumerate(scans, 1):
         if number > MAX_SCANS:
             raise ModelError(f"this method trains on at most {MAX_SCANS:,} scans")
         progress("finding faces", number, 0)
-        sighting, rows = search.find(scan.frame, Zone()), landmark_rows(scan.truth.landmarks_mm)
+        rows = landmark_rows(scan.truth.landmarks_mm)
         labelled = np.isfinite(rows[:, 0]).sum() >= 5
-        if sighting is None or (labelled and np.linalg.norm(seed.pose_from(rows)[:3, 3] - sighting.pose[:3, 3]) > 15):
+        if labelled:
+            start = seed.pose_from(rows)
+            head, occluder = _head(scan.frame, scan.truth.occluder, start[:3, 3])
+            pose = search.refined(head.points_mm(), start)
+            if np.linalg.norm(pose[:3, 3] - start[:3, 3]) > 15:
+                continue
+        elif (candidate := search.find(scan.frame, Zone())) is not None:
+            pose = candidate.pose
+            head, occluder = _head(scan.frame, scan.truth.occluder, pose[:3, 3])
+        else:
             continue
-        head, occluder = _head(scan.frame, scan.truth.occluder, sighting.pose[:3, 3])
         person = people.setdefault(scan.person, len(people))
         neutral = scan.role == "gallery" or scan.condition in _NEUTRAL
-        samples.append(Sample(head, sighting.pose, person, neutral, rows if labelled else None, occluder))
+        samples.append(Sample(head, pose, person, neutral, rows if labelled else None, occluder))
     require_people([sample.person for sample in samples])
     return samples, _average(samples, seed)
 

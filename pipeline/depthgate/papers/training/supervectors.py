@@ -22,10 +22,10 @@ from depthgate.progress import Progress
 from depthgate.scan import Scan
 from depthgate.stages import Zone
 
-DIMENSIONS = 12
-MIXTURES = 256
+DIMENSIONS = 8
+MIXTURES = 512
 BACKGROUND_BLOCKS = 40_000
-NUISANCES = 150
+NUISANCES = 80
 QUANTILES = 9
 DEVELOPMENT_PEOPLE = 300
 UNALIGNED_CROP_MM = 70.0

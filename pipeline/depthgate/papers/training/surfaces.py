@@ -6,18 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from depthgate.arrays import Array, Arrays
-from depthgate.geometry.grid import OUTLINE
 from depthgate.models import save_model
 from depthgate.papers.geometry.gappy import GappyPca
-from depthgate.papers.geometry.patches import PARTS
-from depthgate.papers.matching.depth_difference import realigned
 from depthgate.papers.matching.fisherfaces import FaceSpace
 from depthgate.papers.matching.surfaces import visible_depths
 from depthgate.papers.occlusion.agreement import MIN_TRUE_CELLS
-from depthgate.papers.occlusion.graph_cut import GraphCutDetector
 from depthgate.papers.occlusion.removal import without
-from depthgate.papers.registration.adaptive import ModelRegistration
-from depthgate.papers.registration.region_models import RegionRegistration
+from depthgate.papers.registration.region_models import RegionRegistration, by_part
 from depthgate.papers.training.detectors import fit_detectors
 from depthgate.papers.training.samples import MIN_PEOPLE, Sample, gather, require_people
 from depthgate.progress import Progress
@@ -47,10 +42,7 @@ def face_space(samples: Sequence[Sample], depths: Array) -> FaceSpace:
 
 def train_thesis(scans: Iterable[Scan], out: Path, progress: Progress) -> None:
     samples, average = gather(scans, progress)
-    registration, faces = ModelRegistration(average), []
-    for sample in samples:
-        faces.append(registration.refine(sample.head.points_mm(), sample.pose))
-        progress("registering", len(faces), len(samples))
+    faces = [average.face(sample.head.points_mm(), sample.pose) for sample in samples]
     covers = [sample.cover(face, average) for sample, face in zip(samples, faces, strict=True)]
     depths = np.array([visible_depths(without(face, cover)) for face, cover in zip(faces, covers, strict=True)])
     clear = np.isfinite(depths).mean(axis=1) > MIN_VISIBLE
@@ -63,11 +55,7 @@ def train_thesis(scans: Iterable[Scan], out: Path, progress: Progress) -> None:
     ]
     filling = GappyPca.fit(chosen, 60, NOISE_MM)
     occlusion = fit_detectors(average, np.array([filling.complete(row) for row in chosen]), masked, progress)
-
-    # A covered scan enters as the graph cut leaves it, so that the Fisherfaces learn to ignore what that misses.
-    cut, mean = GraphCutDetector.from_arrays(occlusion["cut"]), average.z_mm[OUTLINE]
-    depths[~clear] = np.reshape([visible_depths(cut.mask(faces[i])) for i in np.flatnonzero(~clear)], (-1, len(mean)))
-    space = face_space(samples, np.array([realigned(d - mean, average.motions, np.isfinite(d)) + mean for d in depths]))
+    space = face_space(samples, depths)
     save_privately(out, "thesis", {"average": average.to_arrays(), "faces": space.to_arrays(), **occlusion})
 
 
@@ -75,9 +63,8 @@ def train_parts(scans: Iterable[Scan], out: Path, progress: Progress) -> None:
     samples, average = gather(scans, progress)
     registration, rows = RegionRegistration(average), []
     for sample in samples:
-        face = registration.refine(sample.head.points_mm(), sample.pose)
-        cover = sample.cover(face, average)
-        rows.append(np.where(np.concatenate([cover[cells] for cells in PARTS.values()]), np.nan, face.layers["parts"]))
+        face = registration.by_region(sample.head.points_mm(), sample.pose)
+        rows.append(np.where(by_part(sample.cover(face, average)), np.nan, face.layers["parts"]))
         progress("registering", len(rows), len(samples))
     save_privately(
         out, "parts", {"average": average.to_arrays(), "faces": face_space(samples, np.array(rows)).to_arrays()}

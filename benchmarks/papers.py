@@ -1,6 +1,6 @@
 """The papers' methods: rank-1 beside the default's, strangers let in, speed, and the memory of all against all.
 
-OMP_NUM_THREADS=1 python benchmarks/papers.py occluded FOLDER [METHOD...] | strangers [DATASET] | speed | memory
+OMP_NUM_THREADS=1 python benchmarks/papers.py occluded FOLDER [METHOD...] | widths [frozen] | speed | memory
 """
 
 import json
@@ -15,9 +15,10 @@ import numpy as np
 
 from depthgate import Recogniser
 from depthgate.decision import DEFAULT_STRANGER_RATE, decide
+from depthgate.papers.matching.score_normalisation import SUPERVECTORS, SURFACES
 from depthgate.simulation.dataset import Plan, simulate
 from depthgate.simulation.heads import load_heads
-from depthgate.simulation.sites import FROZEN
+from depthgate.simulation.sites import DEVELOPMENT, FROZEN
 from depthgate_adapters.datasets import open_dataset
 from depthgate_adapters.datasets.writing import write_dataset
 from depthgate_evaluation import evaluate
@@ -26,6 +27,7 @@ from depthgate_evaluation.trials import template_of
 
 METHODS = ("thesis", "parts", "rcm")
 EQUAL_TERMS = tuple(f"{name}:registration=default,occlusion=default" for name in METHODS)
+GALLERY_SIZES = (1, 2, 5, 15)
 FRGC_SCANS, FRGC_PEOPLE = 4007, 466
 
 
@@ -68,32 +70,36 @@ def occluded(folder: str, *methods: str) -> None:
         )
 
 
-def strangers(dataset: str | None = None) -> None:
-    """Each probe meets a gallery without its person, and one with, at each size. By default on two frozen sites."""
-    if dataset is None:
-        plan = Plan(16, 5, seed=9)
-        sets = {site: list(simulate(FROZEN[site].population, plan)) for site in ("sculpted", "cluster")}
-    else:
-        sets = {dataset: [entry.load() for entry in open_dataset(dataset).entries]}
+def widths(sites: str = "development") -> None:
+    """Strangers let in, by gallery size, at each matcher's `site_width` and at others. Each is set to the least that
+    keeps the mean under a third of the stranger rate on the development sites; `frozen` checks it."""
+    chosen, rng = {"development": DEVELOPMENT, "frozen": FROZEN}[sites], np.random.default_rng(0)
+    plans = [
+        (site, Plan(20, 2, sensors=(sensor,), seed=site.seed))
+        for site in chosen.values()
+        for sensor in ("laser", "tof")
+    ]
+    sets = [list(simulate(site.population, plan)) for site, plan in plans]
     for name in METHODS:
-        recogniser = Recogniser(name)
-        matcher, rng = recogniser.method.matcher, np.random.default_rng(0)
-        for label, scans in sets.items():
+        recogniser, strangers = Recogniser(name), []
+        matcher, prior = recogniser.method.matcher, SUPERVECTORS if name == "rcm" else SURFACES
+        for scans in sets:
             faces = [(scan, face) for scan in scans if (face := recogniser.observe(scan.frame)) is not None]
             known = {scan.person: template_of(matcher, [face]) for scan, face in faces if scan.role == "gallery"}
-            probes = [(s.person, matcher.describe(f)) for s, f in faces if s.role == "probe" and s.person in known]
-            for size in sorted({1, 2, len(known) - 1}):
-                admitted = recognised = 0
-                for person, evidence in probes:
-                    others = rng.permutation([other for other in known if other != person])[:size].tolist()
-                    for people in (others, [person, *others[1:]]):
-                        scores = matcher.score(evidence, matcher.index([known[other] for other in people]))
-                        named = decide(scores, people, DEFAULT_STRANGER_RATE).person
-                        recognised += named == person
-                        admitted += named not in (None, person)
-                print(
-                    f"{name} {label}, {size} enrolled: {admitted} of {len(probes)} wrongly let in, {recognised} rightly"
+            index, people = matcher.index(list(known.values())), np.array(list(known))
+            strangers += [
+                (matcher.score(matcher.describe(face), index).values[people != scan.person], 1 - face.occluded)
+                for scan, face in faces
+            ]
+        for width in (1.0, matcher.site_width, 1.15 * matcher.site_width):
+            rates = []
+            for size in GALLERY_SIZES:
+                draws = [prior.judge(rng.permutation(v)[:size] / width, seen) for v, seen in strangers * 15]
+                rates.append(
+                    np.mean([decide(scores, ["?"] * size, DEFAULT_STRANGER_RATE).person == "?" for scores in draws])
                 )
+            shares = (f"{rate:.3%} with {size}," for rate, size in zip(rates, GALLERY_SIZES, strict=True))
+            print(f"{name}, width {width:.2f}:", *shares, f"from {len(strangers)} scans")
 
 
 def memory() -> None:
@@ -118,4 +124,4 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    {"speed": speed, "occluded": occluded, "strangers": strangers, "memory": memory}[sys.argv[1]](*sys.argv[2:])
+    {"speed": speed, "occluded": occluded, "widths": widths, "memory": memory}[sys.argv[1]](*sys.argv[2:])

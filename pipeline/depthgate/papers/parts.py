@@ -18,6 +18,8 @@ from depthgate.scan import Scan
 from depthgate.stages import Method
 
 CHOICES = {"registration": ("fitted", "landmarks"), "matcher": ("fisherfaces", "depth"), "fusion": tuple(FUSIONS)}
+SITE_WIDTH = 1.5
+"""See `SurfaceMatcher.site_width`. From `benchmarks/papers.py widths`."""
 
 
 def load(model: Path | None = None, **options: str) -> Method:
@@ -28,7 +30,14 @@ def load(model: Path | None = None, **options: str) -> Method:
     classifier = (
         DepthDifference(regions) if chosen["matcher"] == "depth" else Fisherfaces(space, regions, training="regional")
     )
-    matcher = SurfaceMatcher(space, classifier, part_depths, frozenset({"parts", "visible"}), FUSIONS[chosen["fusion"]])
+    matcher = SurfaceMatcher(
+        space,
+        classifier,
+        part_depths,
+        frozenset({"parts", "visible"}),
+        FUSIONS[chosen["fusion"]],
+        site_width=SITE_WIDTH,
+    )
     registration = RegionRegistration(
         AverageFace.from_arrays(stored.part("average")), chosen["registration"] == "landmarks"
     )

@@ -39,6 +39,8 @@ CHOICES = {
     "training": ("global", "regional", "masked"),
     "fusion": tuple(FUSIONS),
 }
+SITE_WIDTH = 1.15
+"""See `SurfaceMatcher.site_width`. From `benchmarks/papers.py widths`."""
 
 
 def detectors(model: Model) -> dict[str, Detector]:
@@ -71,7 +73,9 @@ def build_matcher(model: Model, **options: str) -> SurfaceMatcher:
         gaps = "standard" if kind == "restored" else kind
         classifier = Fisherfaces(space, regions, gaps, training, motions, partial(_own_motions, space.pca))
     fusion = FUSIONS[chosen["fusion"]]
-    return SurfaceMatcher(space, classifier, fusion=fusion, motions=motions, restore=kind.endswith("restored"))
+    return SurfaceMatcher(
+        space, classifier, fusion=fusion, motions=motions, restore=kind.endswith("restored"), site_width=SITE_WIDTH
+    )
 
 
 def load(model: Path | None = None, **options: str) -> Method:

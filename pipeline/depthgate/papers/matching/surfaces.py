@@ -39,6 +39,8 @@ class SurfaceMatcher:
     motions: Array | None = None
     restore: bool = False
     """Fill a probe's gaps by partial Gappy PCA. A template's always are."""
+    site_width: float = 1.0
+    """How much more widely strangers' scores spread at an unfamiliar site than the impostor prior allows for."""
 
     def __post_init__(self) -> None:
         self._cohort = self.space.cohort(score_normalisation.COHORT_SIZE)
@@ -85,7 +87,6 @@ class SurfaceMatcher:
         distances = self.distances(evidence["depths"], index)
         if not len(distances):
             return score_normalisation.SURFACES.judge(np.zeros(enrolled), 0.0)
-        values = None if self.fusion is product else self.fusion(distances[:, :enrolled])
-        return score_normalisation.SURFACES.judge(
-            self._standard(distances, enrolled), float((evidence["weights"] > 0).mean()), values
-        )
+        standard, visible = self._standard(distances, enrolled), float((evidence["weights"] > 0).mean())
+        values = standard if self.fusion is product else self.fusion(distances[:, :enrolled])
+        return score_normalisation.SURFACES.judge(standard / self.site_width, visible, values)

@@ -23,6 +23,8 @@ def cropped(surface: Array, average_mm: Array, reach_mm: float) -> Array:
 
 class SvmMatcher:
     needs = frozenset({"surface"})
+    site_width = 1.5
+    """As `SurfaceMatcher.site_width`. From `benchmarks/papers.py widths`."""
 
     def __init__(
         self,
@@ -80,6 +82,5 @@ class SvmMatcher:
 
     def score(self, evidence: Arrays, index: Array) -> Scores:
         vector = np.append(self._vector(evidence), np.float32(1))
-        return score_normalisation.SUPERVECTORS.judge(
-            score_normalisation.standardised(index @ vector, self._t_models @ vector), evidence["visible"].item()
-        )
+        standard = score_normalisation.standardised(index @ vector, self._t_models @ vector)
+        return score_normalisation.SUPERVECTORS.judge(standard / self.site_width, evidence["visible"].item(), standard)

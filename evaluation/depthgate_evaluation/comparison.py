@@ -1,5 +1,6 @@
 """Methods side by side on the same probes, with paired tests in which the person is the unit."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,6 +51,11 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return np.minimum(adjusted, 1)[np.argsort(order)].tolist()
 
 
+def least_people(methods: int) -> int:
+    """For any test to be significant, even if every person favours one method."""
+    return math.floor(math.log2(2 * math.comb(methods, 2) / SIGNIFICANCE)) + 1
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     evaluations: Sequence[Evaluation]
@@ -94,8 +100,13 @@ class Comparison:
         told = [evaluation.summary["warnings"] for evaluation in self.evaluations]
         common = [warning for warning in told[0] if all(warning in warnings for warnings in told)]
         own = [f"{label}: {w}" for label, some in zip(self.labels, told, strict=True) for w in some if w not in common]
-        if (people := len(np.unique(self.evaluations[0].results.people))) < 1 - np.log2(SIGNIFICANCE):
-            own.append(f"With {people} people, no difference can be significant at {SIGNIFICANCE:.0%}.")
+        results, methods = self.evaluations[0].results, len(self.labels)
+        people, least = len(np.unique(results.people[results.mated])), least_people(methods)
+        if people < least:
+            own.append(
+                f"A difference among {methods} methods can be significant at {SIGNIFICANCE:.0%} only with {least} "
+                f"people or more, and there are {people}."
+            )
         return {
             "type": "comparison",
             "methods": self.labels,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from depthgate_evaluation.comparison import holm, paired_test
+from depthgate_evaluation.comparison import holm, least_people, paired_test
 
 PEOPLE = np.repeat(np.arange(40), 10)
 
@@ -31,6 +31,7 @@ def test_few_people_get_the_exact_chance():
     people = np.repeat(np.arange(6), 50)
     assert paired_test(people >= 0, people < 0, people)["p_value"] == pytest.approx(2 / 2**6)
     assert paired_test(people == 0, people < 0, people)["p_value"] == 1
+    assert (least_people(2), least_people(3)) == (6, 7)
 
 
 def test_holm():

@@ -22,7 +22,8 @@ from depthgate.simulation.people import draw_person
 from depthgate.simulation.sensors import SENSORS
 from depthgate.simulation.sites import DEVELOPMENT
 from depthgate.stages import Zone
-from depthgate_adapters.datasets import open_dataset
+from depthgate_adapters.datasets import find_scans, open_dataset
+from depthgate_adapters.formats import read_frame
 from depthgate_evaluation.observation import Help, observe
 
 METHODS = ("thesis", "parts", "rcm")
@@ -101,6 +102,10 @@ def test_no_real_stranger_gets_in_with_one_person_enrolled(name, test_data):
         index = method.matcher.index([method.matcher.enrol(enrolled)])
         strangers = [method.matcher.score(seen, index).surprise[0] for person, seen in evidence if person != owner]
         assert max(strangers) < np.log(1000)
+
+
+def test_real_rooms_have_no_face(test_data):
+    assert [gate("thesis").observe(read_frame(path)) for path in find_scans(test_data / "no-faces")] == [None] * 6
 
 
 def test_heavily_covered_faces_of_an_unfamiliar_population_are_found():

@@ -35,6 +35,8 @@ LEAST_FIT, LEAST_SHARE = 0.02, 0.2
 ROUGH_MODES = 3
 LEAST_ODDS, SURE_ODDS = -2.5, 1.0
 """As logarithms, by the verifier."""
+BUST_CELLS = 14_000
+"""What the verifier's training scenes hold at most. A larger scene has more lumps, so each needs better odds."""
 SKIN_PARTS = ("skin", "skin-again")
 _APART_MM = 140.0
 """Two faces' least distance."""
@@ -120,7 +122,8 @@ class FaceSearch:
             for fit in fits
             if zone.holds((view_pose @ fit.pose)[:3, 3])
         ]
-        faces = sorted((face for face in faces if face[0] > LEAST_ODDS), key=lambda face: -face[0])
+        clutter = np.log(max(np.isfinite(view.z_mm).sum() / BUST_CELLS, 1))
+        faces = sorted((face for face in faces if face[0] > LEAST_ODDS + clutter), key=lambda face: -face[0])
         if not faces:
             return None
         odds, pose = faces[0]

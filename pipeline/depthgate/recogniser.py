@@ -59,6 +59,8 @@ class Work:
     """That on which the approach was decided, once newer evidence has taken its place."""
     differs_from_decided: bool = False
     """Out: the evidence cannot be of the person of `decided_evidence`."""
+    keep_surface: bool = False
+    """The face's `surface` is wanted with the result, for the movement challenge."""
     measure_scale: bool = False
     scale_reading: ScaleReading | None = None
     """Out: given only for someone who is surely enrolled."""

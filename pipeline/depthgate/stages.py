@@ -43,9 +43,10 @@ class Face:
     occlusion_ms: float = 0.0
     """Time that the registration spent on this face's mask, which is reported under the occlusion stage."""
 
-    def in_brief(self) -> "Face":
+    def in_brief(self, with_surface: bool = False) -> "Face":
         """With only the layers that outlive a frame: `visible`, and the `shape` from which to follow the face."""
-        return replace(self, layers={name: self.layers[name] for name in ("visible", "shape") if name in self.layers})
+        names = ("visible", "shape", "surface") if with_surface else ("visible", "shape")
+        return replace(self, layers={name: self.layers[name] for name in names if name in self.layers})
 
     def to_arrays(self) -> Arrays:
         layers = {f"layers/{name}": layer for name, layer in self.layers.items()}

@@ -31,6 +31,7 @@ class DoorRules:
     """A replay or a simulation."""
     outputs: bool
     """Its records go to MQTT, webhooks and an OSDP panel."""
+    challenge: bool
 
 
 class AccessPolicy:
@@ -51,19 +52,20 @@ class AccessPolicy:
         """Given the sensor, the person and the frame of each entry by card and face."""
 
     def rules(self, hello: SensorHello) -> DoorRules:
-        """From the config. A sensor that is not in it is bound by the zone and the card rule of every one that is."""
+        """From the config. A sensor that is not in it is bound by the zone and the rules of every one that is."""
         replayed = hello.kind != "camera" or hello.simulated
         for sensor in self.config.sensors:
             if sensor.name == hello.name:
                 outputs = not replayed if sensor.outputs is None else sensor.outputs
-                return DoorRules(sensor.zone, sensor.card_required, replayed, outputs)
+                return DoorRules(sensor.zone, sensor.card_required, replayed, outputs, sensor.challenge)
         doors = [sensor for sensor in self.config.sensors if sensor.live and hello.kind != "ordered"]
         zones = [hello.zone, *(door.zone for door in doors)]
         near_mm, far_mm = max(zone.near_mm for zone in zones), min(zone.far_mm for zone in zones)
         if near_mm >= far_mm:
             raise DaemonError(f"add a sensor {hello.name!r} to the daemon's config, with external = true and its zone")
         zone = ZoneConfig(near_mm=near_mm, far_mm=far_mm, half_width_mm=min(zone.half_width_mm for zone in zones))
-        return DoorRules(zone, any(door.card_required for door in doors), replayed, not replayed)
+        card_required, challenge = any(door.card_required for door in doors), any(door.challenge for door in doors)
+        return DoorRules(zone, card_required, replayed, not replayed, challenge)
 
     def door(self, hello: SensorHello) -> "Door":
         """A sensor that joins again finds its failures still counted, and its scale still known."""
@@ -117,7 +119,8 @@ class Door:
             result = replace(result, outcome=Outcome.UNSURE, reason="no card was shown", person=None)
             hint = SHOW_CARD
         repeat = decision.claim is None and self._is_repeat(result.person, decision.seen_s)
-        turned_away = recognised.person if result.person is None and recognised.person in self._policy.people else None
+        seen = recognised.person or decision.failed_challenge
+        turned_away = seen if result.person is None and seen in self._policy.people else None
         records = [self._record(replace(decision, result=result, hint=hint), age_s, request, repeat, turned_away)]
         if refused and self._is_one_too_many(decision.seen_s):
             reason = f"{self._config.alert_after_refusals} refusals within {self._config.alert_window_s:g} s"

@@ -202,6 +202,8 @@ class LiveStream(Stream):
             self._report_scale()
         self._door.backoff.advance(task.time_s)
         self._tracker.held = self._door.backoff.pause_left_s > 0
+        rules = self._door.rules  # nobody is asked to smile who must then show a card and smile again
+        self._tracker.challenging = rules.challenge and (self._tracker.expected is not None or not rules.card_required)
         if (session := self._session) is None:
             self._announce(self._tracker.observe(observation))
         elif not session.gathered.is_set():
@@ -233,6 +235,8 @@ class LiveStream(Stream):
         """Someone who has been recognised needs no better view, whether or not they were let in."""
         if self._session is not None:
             return self._session.capture.hint
+        if self._tracker.prompt is not None:
+            return self._tracker.prompt
         if self._tracker.recognised is not None:
             return SHOW_CARD if self._card_wanted else None
         return WAIT if self._tracker.held and observation.face else observation.hint
@@ -249,9 +253,9 @@ class LiveStream(Stream):
     def _fail(self, task: Task, result: Result) -> None:
         """The error of a job with a claim may be that the person has been removed, and would then never stop."""
         self._tracker.skip()
-        if task.state.claim is None:
+        if self._card is None:
             self._publish_result(task)
-        else:
+        if task.state.claim is not None:
             self._drop_card(Outcome.ERROR, result.reason)
             self._tracker.expect(None)
 

@@ -44,6 +44,7 @@ class SensorConfig(Section):
     rotate: Literal[0, 90, 180, 270] = 0
     zone: ZoneConfig = ZoneConfig()
     card_required: bool = False
+    challenge: bool = False
     external: bool = False
     outputs: bool | None = None
 
@@ -57,7 +58,7 @@ class SensorConfig(Section):
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
         if self.external:
-            policy = {"name", "zone", "card_required", "external", "outputs"}
+            policy = {"name", "zone", "card_required", "challenge", "external", "outputs"}
             if settings := self.model_dump(exclude=policy, exclude_defaults=True):
                 raise ValueError(f"an external sensor's {min(settings)} is set where it runs, by `depthgate sensor`")
         elif (self.camera is None) == (not self.replay):

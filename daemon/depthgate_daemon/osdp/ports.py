@@ -69,7 +69,7 @@ class Port:
                 self._take(socket.create_connection(host_and_port(link.connect), CONNECT_TIMEOUT_S))
             else:
                 self._open, self.trouble = serial.Serial(link.bus, link.baud, timeout=0, exclusive=True), None
-        except (OSError, termios.error) as error:
+        except (OSError, ValueError, termios.error) as error:
             self.trouble = f"cannot open {link.bus}: {error}"
         self._tried_s = time.monotonic()
 

@@ -13,6 +13,7 @@ from depthgate.arrays import Arrays
 from depthgate.methods import load_method
 from depthgate.recogniser import Recogniser
 from depthgate.results import Outcome
+from depthgate.tracking.challenge import require_support
 from depthgate_daemon.broker.access_policy import AccessPolicy
 from depthgate_daemon.broker.control import Control
 from depthgate_daemon.broker.enrolment import EnrolmentService
@@ -139,6 +140,8 @@ class Daemon:
         stack.callback(self._children.stop)
         self._start_children()
         recogniser = Recogniser(load_method(config.method, config.model), config.stranger_rate)
+        if any(sensor.challenge for sensor in config.sensors):
+            require_support(recogniser.method)
         self._watch = self._watch_gallery(stack, recogniser)
         self._callback = Callback(self._consume)
         stack.callback(self._callback.close)

@@ -132,6 +132,7 @@ class WorkState(Body):
     find_second_face: bool = False
     thorough: bool = False
     confirm: bool = False
+    keep_surface: bool = False
     measure_scale: bool = False
     stage: Stage = "registration"
     """The one to run next."""

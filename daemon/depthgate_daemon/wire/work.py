@@ -49,7 +49,8 @@ def work_to(state: WorkState, work: Work, next_stage: Stage) -> tuple[WorkState,
             "start", work.start.to_arrays() if work.start else None
         )
     if work.face is not None:
-        arrays |= under("face", (work.face if work.result is None else work.face.in_brief()).to_arrays())
+        face = work.face if work.result is None else work.face.in_brief(work.keep_surface)
+        arrays |= under("face", face.to_arrays())
     return state, arrays | under("decided", work.decided_evidence if work.result is None else None)
 
 

@@ -25,6 +25,8 @@ class Decision:
     hint: str | None = None
     claim: str | None = None
     follower: bool = False
+    failed_challenge: str | None = None
+    """Whose face was recognised, but did not pass the movement challenge."""
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,11 @@ from depthgate.tracking.tracker import Tracker
 class FrameStream:
     """Call `feed` for each frame. To run the stages elsewhere, take its steps yourself, for one frame at a time."""
 
-    def __init__(self, zone: Zone | None = None, patience: Patience | None = None) -> None:
+    def __init__(self, zone: Zone | None = None, patience: Patience | None = None, *, challenge: bool = False) -> None:
+        """With `challenge`, show the person `tracker.prompt` after each frame."""
         self.zone = zone or Zone()
         self.tracker = Tracker(patience)
+        self.tracker.challenging = challenge
         self.scale = SensorScale()
         self.latest: FrameObservation | None = None
         self._presence = Presence(self.zone)
@@ -53,7 +55,7 @@ class FrameStream:
         self.latest = FrameObservation(
             time_s,
             work.result,
-            work.face and work.face.in_brief(),
+            work.face and work.face.in_brief(work.keep_surface),
             work.evidence if work.face else None,
             restarted=work.restarted,
             claim=work.claim,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from random import Random, SystemRandom
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from depthgate.arrays import Array, Arrays
 from depthgate.recogniser import Work
 from depthgate.results import Outcome, Result
 from depthgate.stages import Face
+from depthgate.tracking.challenge import Challenge
 from depthgate.tracking.events import Decision, Patience, RefusedStay, Tailgating, TrackEvent
 from depthgate.tracking.hints import LOOK
 from depthgate.tracking.observation import FrameObservation, out_of_reach
@@ -42,6 +44,8 @@ class Phase(Enum):
     """Enough frames, and no match: more are fused until one comes, or patience runs out."""
     CONFIRMING = auto()
     """The last frame named someone. It is a match if the next names them too."""
+    CHALLENGING = auto()
+    """Someone has been recognised. It is a match if they pass the movement challenge."""
     DECIDED = auto()
     """The face is still matched, but only to notice when it is someone else's."""
 
@@ -67,6 +71,8 @@ class _Approach:
     decided_evidence: Arrays | None = None
     evidence_frames: int = 0
     evidence_since_s: float = 0.0
+    challenge: Challenge | None = None
+    """While it runs, `last` stays the frame at which they were recognised."""
 
     @property
     def followed(self) -> bool:
@@ -76,9 +82,17 @@ class _Approach:
     def phase(self) -> Phase:
         if self.decided is not None:
             return Phase.DECIDED
+        if self.challenge is not None:
+            return Phase.CHALLENGING
         if self.last is not None and self.last.result.person is not None:
             return Phase.CONFIRMING
         return Phase.GATHERING if self.frames < GATHERING_FRAMES else Phase.WAITING
+
+    def count(self, observation: FrameObservation) -> None:
+        self.frames, self.doubted = self.frames + 1, False
+        if observation.second_face_mm is not None or observation.sought_second_face:
+            self.second_face_mm = observation.second_face_mm
+        self.second_face_frames += observation.second_face_mm is not None
 
 
 @dataclass(eq=False)
@@ -102,6 +116,10 @@ class Tracker:
         """Whom the next decision verifies."""
         self.held = False
         """While this is set, whoever is there waits for their decision. One who leaves gets it, but never a match."""
+        self.challenging = False
+        """While this is set, whoever is recognised must also pass the movement challenge."""
+        self.random: Random | None = None
+        """For the challenge's timing, in place of the system's unpredictable source."""
         self._approach: _Approach | None = None
         self._visit: _Visit | None = None
         self._face: Face | None = None
@@ -118,6 +136,11 @@ class Tracker:
         """Who is there, once their approach has ended in a match."""
         return None if self._approach is None or self._approach.decided is None else self._approach.decided.person
 
+    @property
+    def prompt(self) -> str | None:
+        """What the movement challenge asks of the person now."""
+        return None if self._approach is None or self._approach.challenge is None else self._approach.challenge.prompt
+
     def plan(self, time_s: float) -> Work:
         """For the frame taken at this time, which is left for the caller to put in."""
         approach = self._approach
@@ -126,6 +149,10 @@ class Tracker:
             return Work(None, claim=claim, find_second_face=True)
         steady = not approach.doubted and self._face_s == self._frame_s and time_s - self._face_s <= POSE_HINT_S
         work = Work(None, claim=claim, start=self._face if steady else None)
+        if (challenge := approach.challenge) is not None:
+            search = not (steady and 0 <= time_s - self._searched_s < SECOND_FACE_EVERY_S)
+            work = replace(work, claim=challenge.person, evidence=challenge.evidence)
+            return replace(work, keep_surface=True, confirm=True, find_second_face=search)
         if steady and time_s - approach.last.time_s < _match_interval_s(approach, approach.last):
             return replace(work, follow_only=True)
         unconfirmed = approach.second_face_mm is not None and not approach.followed
@@ -169,6 +196,8 @@ class Tracker:
         approach, self._approach = self._approach, None
         if approach is None or approach.last is None or approach.decided is not None:
             return []
+        if approach.challenge is not None:
+            return self._end_challenge(approach, approach.challenge, "the movement challenge was not finished")
         decisions = self._decide(approach, approach.last)
         if not decisions or approach.last.result.person is None:
             return decisions
@@ -178,6 +207,8 @@ class Tracker:
 
     def _follow(self, observation: FrameObservation) -> list[TrackEvent]:
         lost = observation.time_s - self._face_s >= self.patience.gap_s
+        if (approach := self._approach) is not None and approach.challenge is not None:
+            return [*(self.end_approach() if lost else self._challenge(approach, approach.challenge, observation))]
         if observation.pose is None or (not lost and self._is_the_follower(observation.pose)):
             return [*self.end_approach()] if lost else []
         if observation.follow_only:
@@ -185,7 +216,7 @@ class Tracker:
                 self._face_s, self._face = observation.time_s, observation.face  # or else the next frame is matched
             return []
 
-        approach, depth_mm = self._approach, float(observation.pose[2, 3])
+        depth_mm = float(observation.pose[2, 3])
         events: list[TrackEvent] = []
         usable, follows = True, None
         if approach is not None and self._is_someone_else(approach, observation, observation.pose):
@@ -202,6 +233,27 @@ class Tracker:
         if usable and observation.claim == approach.claim:
             events += self._add(approach, observation, depth_mm)
         return events
+
+    def _challenge(self, approach: _Approach, challenge: Challenge, observation: FrameObservation) -> list[Decision]:
+        pose = observation.pose
+        if pose is None or self._is_the_follower(pose) or self._has_jumped(observation.time_s, pose):
+            observation = replace(observation, face=None)
+        else:
+            self._face_s, self._face = observation.time_s, observation.face
+            approach.count(observation)
+        challenge.observe(observation)
+        if not challenge.passed and challenge.failure is None:
+            return []
+        return self._end_challenge(approach, challenge, challenge.failure)
+
+    def _end_challenge(self, approach: _Approach, challenge: Challenge, failure: str | None) -> list[Decision]:
+        assert approach.last is not None
+        last = replace(approach.last, time_s=self._face_s, hint=challenge.trouble or "smile when you are asked to")
+        if failure is not None:
+            last = replace(last, result=replace(last.result, outcome=Outcome.UNSURE, reason=failure, person=None))
+        approach.last, approach.challenge, approach.evidence, approach.evidence_frames = last, None, None, 0
+        failed = None if failure is None else challenge.person
+        return [replace(decision, failed_challenge=failed) for decision in self._decide(approach, last)]
 
     def _tailgating(self) -> list[Tailgating]:
         approach = self._approach
@@ -254,11 +306,7 @@ class Tracker:
 
     def _add(self, approach: _Approach, observation: FrameObservation, depth_mm: float) -> list[TrackEvent]:
         earlier, approach.last = approach.last, observation
-        approach.frames += 1
-        approach.doubted = False
-        if observation.second_face_mm is not None or observation.sought_second_face:
-            approach.second_face_mm = observation.second_face_mm
-        approach.second_face_frames += observation.second_face_mm is not None
+        approach.count(observation)
         if not approach.evidence_frames:
             approach.evidence_since_s = observation.time_s
         approach.evidence, approach.evidence_frames = observation.evidence, approach.evidence_frames + 1
@@ -274,7 +322,12 @@ class Tracker:
             unknown = result.outcome is Outcome.UNKNOWN
             patience_s = self.patience.unknown_after_s if unknown else self.patience.unsure_after_s
             due = observation.time_s - approach.waiting_since_s >= patience_s
-        return [*self._decide(approach, observation)] if due and not self.held else []
+        if not due or self.held:
+            return []
+        if self.challenging and result.person is not None and result.person != approach.follows:
+            approach.challenge = Challenge(result.person, observation.time_s, self.random or SystemRandom())
+            return []
+        return [*self._decide(approach, observation)]
 
     def _stay(self, approach: _Approach, decided: Result, time_s: float) -> list[TrackEvent]:
         if approach.evidence_frames >= RENEW_FRAMES and time_s - approach.evidence_since_s >= RENEW_S:

@@ -88,7 +88,7 @@ def test_a_refusal_says_what_would_help_and_enrolment_waits_for_it(method, film,
     assert door.show(frames).end() == ["unknown"] and door.records[0]["hint"] == hint
     capture = door.stream.lend().capture
     door.show(frames)
-    assert (len(capture.crops), capture.hint) == ((0, hint) if hint else (1, "turn your head a little, slowly"))
+    assert (len(capture.crops), capture.hint) == ((0, hint) if hint else (1, "look straight at the camera"))
 
 
 def test_the_mannequin_is_one_track_for_as_long_as_it_faces_the_camera(method, test_data):

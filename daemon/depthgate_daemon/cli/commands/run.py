@@ -114,7 +114,8 @@ def _with_policies(settings: "Config", replays: list[dict[str, Any]]) -> list[di
     """The config's sensors are not started, but their policies still bind any sensor that joins."""
     names = {replay["name"] for replay in replays}
     doors = [sensor for sensor in settings.sensors if sensor.live and sensor.name not in names]
-    return replays + [door.model_dump(include={"name", "zone", "card_required"}) | {"external": True} for door in doors]
+    policy = {"name", "zone", "card_required", "challenge"}
+    return replays + [door.model_dump(include=policy) | {"external": True} for door in doors]
 
 
 def _pooled(settings: "Config", workers: int) -> dict[str, Any]:

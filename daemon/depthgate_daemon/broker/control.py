@@ -60,6 +60,9 @@ class Control:
     def lend(self, sensor: str) -> EnrolmentSession:
         return self._ask(lambda: self._stream(sensor).lend())
 
+    def await_enrolment(self, sensor: str, seconds: float) -> None:
+        self._ask(lambda: self._stream(sensor).await_enrolment(seconds))
+
     def verify(self, sensor: str, person: Person) -> str:
         self.catch_up(person.change)
         return self._ask(lambda: self._stream(sensor).verify(person.id))
@@ -100,6 +103,11 @@ class Control:
                 return stream
         raise NotFound(f"no live sensor named {sensor!r} is connected")
 
+    def _in_brief(self, decision: Record) -> Record:
+        people = {role: self._people.get(decision[role]) for role in ("person", "refused", "claimed")}
+        names = {role: person and person.name for role, person in people.items()}
+        return {key: decision[key] for key in ("id", "outcome", "reason")} | names
+
     def _status(self) -> Record:
         absent: Record = {"up": False, "face": False} | dict.fromkeys(("mode", "occluded", "hint", "latency_ms"))
         absent |= {"attempts": 0} | dict.fromkeys(
@@ -115,6 +123,9 @@ class Control:
                     "occluded": view.face and round(view.face.occluded, 3),
                     "hint": view.hint,
                     "latency_ms": round(1000 * view.latency_s, 1),
+                    "frame_age_s": round(time.monotonic() - view.arrived_s, 2),
+                    "awaiting_enrolment": stream.awaiting_enrolment,
+                    "decision": stream.decision and self._in_brief(stream.decision),
                 }
         status: Record = self._health() | {"method": self.config.method}
         status["troubles"] += [

@@ -33,6 +33,8 @@ from depthgate_daemon.wire.work import within, work_from, work_to
 
 WAIT = "wait a moment"
 LIVE_CREDIT = 4
+AFTER_ENROLMENT_S = 30.0
+"""Whoever stays at the sensor after a capture is taken for the person being enrolled, for this long at most."""
 OVERDUE_S, OVERDUE_FACTOR = 0.5, 10
 """A live job that takes this long, and this many times the last one, is given up without waiting for its lease."""
 
@@ -93,6 +95,8 @@ class LiveStream(Stream):
         self._card: _Card | None = None
         self._card_wanted = False
         self._session: EnrolmentSession | None = None
+        self._awaiting_until_s = self._staying_until_s = -float("inf")
+        self._decision: Record | None = None
         self.view: LatestFrame | None = None
         self.fault: str | None = None
         """What is wrong with its frames, if they come but are of no use."""
@@ -104,6 +108,19 @@ class LiveStream(Stream):
     @property
     def phase(self) -> Phase:
         return self._tracker.phase
+
+    @property
+    def decision(self) -> Record | None:
+        """The one about whoever is there now."""
+        return self._decision if self.phase is Phase.DECIDED else None
+
+    @property
+    def awaiting_enrolment(self) -> bool:
+        """An operator is about to enrol whoever is there, or has just tried to."""
+        return self._clock() < max(self._awaiting_until_s, self._staying_until_s)
+
+    def await_enrolment(self, seconds: float) -> None:
+        self._awaiting_until_s = self._clock() + seconds
 
     @property
     def figures(self) -> Record:
@@ -142,7 +159,7 @@ class LiveStream(Stream):
     def lend(self) -> EnrolmentSession:
         if self._session is not None or self._card is not None:
             raise Conflict(f"sensor {self.name} is {self.mode} someone; try again in a moment")
-        self._announce(self._tracker.abandon())
+        self._tracker.abandon()  # they came to be enrolled, so their approach needs no decision
         self._session, self._in_flight = EnrolmentSession(self._clock() + self._config.enrolment_wait_s), None
         return self._session
 
@@ -156,6 +173,7 @@ class LiveStream(Stream):
         if (session := self._session) is not None:
             if session.released.is_set():
                 self._session = self._in_flight = None
+                self._staying_until_s = now_s + AFTER_ENROLMENT_S
             elif now_s > session.until_s:
                 session.end(
                     None if session.capture.usable else f"there were too few good views: {session.capture.hint}"
@@ -210,6 +228,8 @@ class LiveStream(Stream):
             session.capture.observe(observation, self._frames.scale.corrected(frame))
             if session.capture.complete or session.capture.refusal:
                 session.end(session.capture.refusal)
+        if self.phase is Phase.IDLE:
+            self._staying_until_s = -float("inf")
         latency_s = time.monotonic() - task.arrived_s
         self.view = LatestFrame(frame, observation.face, self._hint(observation), task.arrived_s, latency_s)
 
@@ -276,6 +296,10 @@ class LiveStream(Stream):
                 case Tailgating():
                     reason = "someone is close behind a person who was recognised"
                     self._publish(alert_record(self.name, "follower", reason))
+                case RefusedStay() if self.awaiting_enrolment:
+                    pass
+                case Decision(claim=None) if self.awaiting_enrolment and self._would_refuse(event.result):
+                    self._decision, self._card_wanted = None, self._door.rules.card_required
                 case RefusedStay():
                     self._publish_all(self._door.failed_without_card())
                 case Decision():
@@ -288,8 +312,13 @@ class LiveStream(Stream):
                         self._metrics.attempts.labels(self.name, "accepted" if accepted else "refused").inc()
                     records = self._door.decide(event, age_s, request)
                     self._card_wanted = records[0]["hint"] == SHOW_CARD
+                    self._decision = records[0]
                     self._publish_all(records)
                     self._offer_entry(records[0])
+
+    def _would_refuse(self, result: Result) -> bool:
+        """For want of an enrolment or a card."""
+        return result.outcome is not Outcome.ERROR and (result.person is None or self._door.rules.card_required)
 
     def _offer_entry(self, decision: Record) -> None:
         """Only card and face together may teach a template, and only if nobody else was there."""

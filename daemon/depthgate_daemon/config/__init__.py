@@ -1,8 +1,10 @@
 """The top level of the config, and loading it. docs/configuration.md describes every setting."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 import platformdirs
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
@@ -63,6 +65,7 @@ class Config(Section):
     stranger_rate: float = Field(default=0.001, gt=0, le=0.1)
     scale_file: FilePath | None = None
     socket_dir: FilePath | None = None
+    time_zone: ZoneInfo | None = None
     log_format: Literal["text", "json"] = "text"
     sensor_timeout_s: Seconds = 10
     gallery_timeout_s: float = Field(default=60, ge=1, le=30 * 86_400)
@@ -97,7 +100,7 @@ class Config(Section):
 
     @property
     def location(self) -> Location:
-        return locate(self.gallery, self.key_file)
+        return replace(locate(self.gallery, self.key_file), time_zone=self.time_zone)
 
     @property
     def own_sensors(self) -> list[SensorConfig]:

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import platformdirs
 
@@ -18,6 +19,8 @@ class Location:
     database: Path | str
     """An SQLite file, or a server's URL."""
     key_file: Path
+    time_zone: ZoneInfo | None = None
+    """The site's, in which dates are typed and shown. None is this machine's."""
 
     def exists(self) -> bool:
         """A server is taken to."""

@@ -56,11 +56,11 @@ class Screens:
         hint = None if stream.view is None else stream.view.hint
         if stream.mode == "enrolling":
             return Screen("enrolling", hint)
-        if stream.phase not in (Phase.IDLE, Phase.DECIDED):
+        if stream.phase is not Phase.IDLE and stream.decision is None:
             return Screen("looking", hint)
         shown = self._shown.get(stream.name)
         if shown is not None and stream.mode == "identifying":
-            stays = stream.phase is Phase.DECIDED and shown.decision is not None
+            stays = stream.decision is not None and stream.decision["id"] == shown.decision
             if stays or time.monotonic() < shown.until_s:
                 return shown.screen
         return Screen("looking", hint) if hint or stream.mode == "verifying" else Screen("idle")

@@ -76,3 +76,10 @@ def test_someone_without_a_card_is_asked_for_it_and_someone_barred_is_told_no_mo
     door.amend("1", suspended=True)
     door.stream.verify("1")
     assert door.after(1, 0).state == "looking" and door.after(1, 3) == Screen("decided", None, "refused")
+
+
+def test_whoever_waits_to_be_enrolled_is_not_shown_the_last_persons_outcome():
+    door = Watched()
+    assert door.after(1, 3).outcome == "recognised"
+    door.stream.await_enrolment(60)
+    assert door.after(7, 30) == Screen("looking") and len(door.decisions) == 1

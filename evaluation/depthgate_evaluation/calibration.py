@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from depthgate.arrays import Array, Arrays
-from depthgate.decision import decide
+from depthgate.decision import decide, search_surprise
 from depthgate.errors import InputError
 from depthgate.methods.calibration import MOST_SHIFT, shifted
 from depthgate.stages import Matcher, Scores
@@ -87,8 +87,8 @@ def _safe_shift(surprises: Array, owners: Array, stranger_rate: float) -> float:
 def _leaders(scores: Scores, people: Sequence[str]) -> tuple[Scores, list[str]]:
     """Only the few who can affect a decision, with the gallery's size taken out of their surprise."""
     kept = np.union1d(np.argsort(-scores.values)[:2], np.argsort(-scores.surprise)[:2])
-    few = Scores(scores.values[kept], np.maximum(scores.surprise[kept], -1e3), scores.attainable)
-    return shifted(few, -np.log(len(people))), [people[i] for i in kept]
+    surprise = np.maximum([search_surprise(scores, place) for place in kept], -1e3)
+    return Scores(scores.values[kept], surprise, scores.attainable - np.log(len(people))), [people[i] for i in kept]
 
 
 def _named(scores: Scores, people: list[str], shift: float, stranger_rate: float) -> str | None:

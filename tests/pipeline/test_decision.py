@@ -1,10 +1,7 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from depthgate.decision import decide
-from depthgate.default.matching.impostor_model import surprise
 from depthgate.results import Outcome, Result
 from depthgate.stages import Scores
 from depthgate_evaluation.calibration import calibrate
@@ -40,14 +37,18 @@ def test_a_claim_is_one_chance_and_fails_if_the_face_is_clearly_someone_else():
     assert outcome([8, 20], claim=0) != Outcome.MATCH
 
 
-@given(st.floats(0, 5), st.floats(1, 90), st.lists(st.floats(0, 50), max_size=8), st.integers(1, 1000))
-def test_a_farther_face_less_sight_or_more_tries_never_make_a_match_easier(distance, sight, crowd, frames):
-    crowd = np.array(crowd)
-    base = surprise(distance, sight, crowd, frames)
-    assert surprise(distance + 0.1, sight, crowd, frames) <= base
-    assert surprise(distance, sight * 0.8, crowd, frames) <= base
-    assert surprise(distance, sight, crowd, frames + 1) <= base
-    assert surprise(distance, sight, crowd * 0.5, frames) <= base
+def test_unknown_needs_evidence_against_everyone_where_the_matcher_can_give_it():
+    def with_mismatch(*mismatch):
+        return decide(Scores(np.zeros(2), np.zeros(2), 30, np.array(mismatch)), ["a", "b"], 0.001).outcome
+
+    assert with_mismatch(9, 9) == Outcome.UNKNOWN
+    assert with_mismatch(9, 1) == Outcome.UNSURE
+
+
+def test_a_stranger_has_one_chance_for_each_peer():
+    surprise, names = np.array([9.0] + [0] * 99), [""] * 100
+    assert decide(Scores(surprise, surprise), names, 0.001).outcome == Outcome.UNSURE
+    assert decide(Scores(surprise, surprise, peers=np.full(100, 3)), names, 0.001).outcome == Outcome.MATCH
 
 
 class Drawn:

@@ -87,3 +87,18 @@ def test_training_from_the_simulator_replaces_the_chosen_parts(tmp_path, parts):
     trained, packaged = read_model("default", out).arrays, read_model("default").arrays
     changed = {name.partition("/")[0] for name in packaged if not np.array_equal(trained[name], packaged[name])}
     assert changed == set(parts)
+
+
+@pytest.mark.parametrize(("stored", "applied"), [(3.0, 0.0), (-2.0, -2.0)])
+def test_a_model_calibrated_by_version_1_loads_and_is_never_more_lenient(
+    tmp_path, default_method, scan_of, stored, applied
+):
+    parts = {name: part for name, part in read_model("default").parts().items() if name != "prior"}
+    calibration = {"shift": np.array(stored), "method": np.array("default")}
+    save_model(tmp_path / "site.npz", "default", parts | {"calibration": calibration})
+    evidence = default_method.matcher.describe(Recogniser(default_method).observe(scan_of(0).frame))
+    index = default_method.matcher.index([default_method.matcher.enrol(evidence)])
+    calibrated = load_method("default", tmp_path / "site.npz")
+    before, after = (method.matcher.score(evidence, index).surprise for method in (default_method, calibrated))
+    assert after - before == pytest.approx(applied, abs=1e-4)
+    assert calibrated.scale_measuring is not None

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depthgate import Recogniser
-from depthgate.default.matching.identities import CROWD, SEARCHED_WHOLE
+from depthgate.default.matching import identities
+from depthgate.default.matching.identities import SEARCHED_WHOLE
 from depthgate.template_index import TemplateIndex
 
 
@@ -26,7 +27,7 @@ def others(template, count):
     ]
 
 
-@given(st.sampled_from([1, 3, 2 * CROWD]), st.lists(st.tuples(st.integers(0, 5), st.booleans()), max_size=12))
+@given(st.sampled_from([1, 3, 130]), st.lists(st.tuples(st.integers(0, 5), st.booleans()), max_size=12))
 def test_scores_depend_on_who_is_enrolled_and_not_on_how_they_came_to_be(default_method, seen, first, changes):
     (template, evidence), matcher = seen, default_method.matcher
     spare, amended, fresh = others(template, first + len(changes)), TemplateIndex(matcher), TemplateIndex(matcher)
@@ -39,7 +40,7 @@ def test_scores_depend_on_who_is_enrolled_and_not_on_how_they_came_to_be(default
     for person, each in amended.templates.items():
         fresh.put(person, each)
 
-    one, other = (matcher.score(evidence, roll.index()) for roll in (amended, fresh))
+    one, other = (matcher.score(evidence, each.index()) for each in (amended, fresh))
     order = [amended.places[person] for person in fresh.people]
     assert amended.index() is index and sorted(amended.people) == fresh.people
     assert one.values[order] == pytest.approx(other.values, abs=0.01)
@@ -53,7 +54,7 @@ def test_a_removed_identity_is_gone_from_the_index(default_method, seen):
     assert len(index.means) == 2 and not held[2].any()
 
 
-def test_a_gallery_too_large_to_search_whole_gives_the_same_best_person(default_method, seen, scan_of):
+def test_a_gallery_too_large_to_search_whole_gives_the_same_best_person(default_method, seen, scan_of, monkeypatch):
     recogniser, (template, evidence) = Recogniser(default_method), seen
     crowd = others(template, 2 * SEARCHED_WHOLE)
     recogniser.update({str(number): each for number, each in enumerate(crowd)})
@@ -61,5 +62,6 @@ def test_a_gallery_too_large_to_search_whole_gives_the_same_best_person(default_
     assert recogniser.identify(frame).person is None
     recogniser.update({"right": template})
     best = recogniser.identify(frame).candidates[0]
-    alone = matcher.score(evidence, matcher.index([template])).values[0]
-    assert (best.person, best.score) == ("right", pytest.approx(alone, abs=0.01))
+    monkeypatch.setattr(identities, "SEARCHED_WHOLE", 3 * SEARCHED_WHOLE)
+    exhaustive = matcher.score(evidence, recogniser.templates.index()).values.max()
+    assert (best.person, best.score) == ("right", pytest.approx(exhaustive, abs=0.01))

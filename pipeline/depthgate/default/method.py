@@ -6,6 +6,7 @@ from pathlib import Path
 
 from depthgate.default.assembly import early_stages
 from depthgate.default.matching.likelihood import LikelihoodMatcher
+from depthgate.default.matching.population import Prior
 from depthgate.default.training.plan import Recipe
 from depthgate.errors import ModelError
 from depthgate.methods.plugins import GROUP, plugin_matchers
@@ -14,14 +15,15 @@ from depthgate.progress import Progress
 from depthgate.scan import Scan
 from depthgate.stages import Method
 
-TEMPLATE_VERSION = 1
+TEMPLATE_VERSION = 2
 
 
 def load(model: Path | None = None, **options: str) -> Method:
     _refuse(options)
     loaded = read_model("default", model)
     registration, inspector = early_stages(loaded.parts())
-    matcher = LikelihoodMatcher(loaded.part("matcher"))
+    prior = loaded.part("prior") or read_model("default").part("prior")  # a file from 0.1 has none
+    matcher = LikelihoodMatcher(loaded.part("matcher"), Prior.from_arrays(prior))
     return Method("default", f"default-{TEMPLATE_VERSION}-{loaded.digest}", registration, inspector, matcher)
 
 

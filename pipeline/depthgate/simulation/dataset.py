@@ -94,6 +94,7 @@ def film(
     position = np.array([*rng.uniform(-leeway, leeway), distance])
     pose = facing_camera(position, *shot.angles_deg)
     sensor = shot.sensor if shot.whole_frame else shot.sensor.window(position, WINDOW_RADIUS_MM)
+    sensor = sensor.steady(rng)
     room = scenery.room(position + np.array([0, 0, 250]), rng, 8 if shot.whole_frame else 1)
     for _ in range(20):
         figure = dress(person, rng, shot.expression, shot.occluders)

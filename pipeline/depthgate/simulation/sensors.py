@@ -1,6 +1,10 @@
-"""Depth sensors: how each kind blurs, bends, roughens and loses what it sees."""
+"""Depth sensors: how each kind blurs, bends, roughens and loses what it sees.
+
+`benchmarks/sensors.py` measures the smoothing, the fixed noise and the bias with pose on real frames and on these.
+"""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -37,6 +41,16 @@ class Sensor:
     spikes: float = 0.0
     streaks: float = 0.0
     """Noise that whole rows share, as a share of the rest."""
+    fixed_share: float = 0.0
+    """Of the noise's variance, what stays at its pixel from frame to frame, and so does not average out."""
+    slant_mm: float = 0.0
+    """Time of flight's bias with pose: a surface reads this much further, times one less the cosine of its slant."""
+    pattern: int | None = None
+    """The seed of that noise and of the slow error. Without one, each frame has its own."""
+
+    def steady(self, rng: Random) -> "Sensor":
+        """The same sensor for one visit, through which its fixed noise and its bias last."""
+        return replace(self, pattern=int(rng.integers(1 << 31)))
 
     def window(self, centre_mm: Array, radius_mm: float) -> "Sensor":
         """The same sensor cut to the pixels around a point, which is much quicker to simulate."""
@@ -58,6 +72,7 @@ class Sensor:
             hair_loss=self.hair_loss * rng.uniform(0, 2),
             streaks=rng.choice([0, rng.uniform(0, 0.5)]),
             baseline_mm=self.baseline_mm * rng.uniform(-1.2, 1.2),
+            slant_mm=self.slant_mm * rng.uniform(0, 1.4),
         )
 
     def capture(self, depth_mm: Array, materials: Array, rng: Random) -> Frame:
@@ -73,13 +88,14 @@ class Sensor:
             lost |= _shadow(depth, self.camera.fx * self.baseline_mm)
 
         soft = cv2.GaussianBlur(depth, (0, 0), self.blur_px)
-        at_edge = np.abs(soft - depth) > _EDGE_MM * (1 if self.flying_pixels else 0.25)
+        at_edge = np.abs(soft - depth) > _EDGE_MM * (1 if self.flying_pixels else 0.25) + self.blur_px * pixel_mm
         if self.flying_pixels:
             lost |= at_edge & (patches > -0.5)
         measured = soft if self.flying_pixels else np.where(at_edge, depth, soft)
-        measured = measured + self.bend_mm * self._bend(depth, slope, rng)
+        fixed, bend, bias = _lasting_errors(self if self.pattern is not None else self.steady(rng))
+        measured = measured + self.bend_mm * bend + self._multipath(depth, slope, bias)
         rms = (self.noise_mm[0] + self.noise_mm[1] * (depth / 1000) ** 2) * (1 + 0.2 * np.minimum(slope, 4) + on_hair)
-        measured += rms * _grain(self.shape, self.grain_px, rng)
+        measured += rms * (fixed + (1 - self.fixed_share) ** 0.5 * _grain(self.shape, self.grain_px, rng))
         if self.streaks:
             measured += rms * self.streaks * _grain((self.shape[0], 1), self.grain_px, rng)
         spikes = rng.integers(depth.size, size=int(self.spikes * depth.size))
@@ -90,14 +106,25 @@ class Sensor:
         counts = np.where(lost, 0, np.clip(np.round(measured / self.unit_mm), 0, 65535))
         return Frame(counts.astype(np.uint16), self.camera, self.unit_mm)
 
-    def _bend(self, depth: Array, slope: Array, rng: Random) -> Array:
-        pixel_mm = sum(self.distance_mm) / 2 / self.camera.fx
-        bend = _grain(self.shape, 25 / pixel_mm, rng)
-        if self.flying_pixels:  # light that bounces twice deepens hollows, and weak returns read far
-            size = 2 * round(12 / pixel_mm) + 1
-            hollow = np.clip(depth - cv2.blur(depth, (size, size)), -6, 6)
-            bend += rng.normal(0.1, 0.15) * hollow + rng.normal(1, 1.5) * (1 - 1 / np.hypot(1, slope))
-        return bend
+    def _multipath(self, depth: Array, slope: Array, bias: tuple[float, float]) -> Array | float:
+        """Light that bounces twice deepens hollows, and weak returns read far."""
+        if not self.flying_pixels:
+            return 0.0
+        size = 2 * round(12 / self._usual_pixel_mm) + 1
+        hollow = np.clip(depth - cv2.blur(depth, (size, size)), -6, 6)
+        return self.bend_mm * bias[0] * hollow + self.slant_mm * bias[1] * (1 - 1 / np.sqrt(1 + slope**2))
+
+    @property
+    def _usual_pixel_mm(self) -> float:
+        return sum(self.distance_mm) / 2 / self.camera.fx
+
+
+@lru_cache(1)
+def _lasting_errors(sensor: Sensor) -> tuple[Array, Array, tuple[float, float]]:
+    """The fixed noise, the slow error, and the strength of the bias in hollows and at a slant."""
+    rng = np.random.default_rng(sensor.pattern)
+    fixed = sensor.fixed_share**0.5 * _grain(sensor.shape, sensor.grain_px, rng)
+    return fixed, _grain(sensor.shape, 25 / sensor._usual_pixel_mm, rng), (rng.normal(0.1, 0.15), rng.normal(1, 0.1))
 
 
 def _gentler_difference(depth: Array) -> Array:
@@ -137,15 +164,17 @@ SENSORS = {
     "structured-light": Sensor(
         *_centred(580, 480, 640), unit_mm=1, distance_mm=(550, 900), reach_mm=4000, noise_mm=(0.6, 1.0),
         grain_px=1.5, blur_px=1.6, bend_mm=0.25, grazing_deg=76, hair_loss=0.2, baseline_mm=75, step_mm=2.85,
+        fixed_share=0.7,
     ),
     # After the RealSense D435.
     "stereo": Sensor(
         *_centred(447, 480, 848), unit_mm=1, distance_mm=(450, 750), reach_mm=4000, noise_mm=(0, 3.6),
-        grain_px=2.2, blur_px=1.6, bend_mm=0.3, grazing_deg=80, hair_loss=0.05, baseline_mm=50, step_mm=1.4,
+        grain_px=2.2, blur_px=2.6, bend_mm=0.3, grazing_deg=80, hair_loss=0.05, baseline_mm=50, step_mm=1.4,
+        fixed_share=0.5,
     ),
     # Between the Kinect v2 and the Azure Kinect.
     "tof": Sensor(
         *_centred(450, 480, 640), unit_mm=1, distance_mm=(550, 1000), reach_mm=4500, noise_mm=(0.6, 0.5),
-        grain_px=0.8, blur_px=0.6, bend_mm=0.35, grazing_deg=82, hair_loss=0.15, flying_pixels=True,
+        grain_px=0.8, blur_px=0.6, bend_mm=0.35, grazing_deg=82, hair_loss=0.15, flying_pixels=True, slant_mm=12,
     ),
 }  # fmt: skip

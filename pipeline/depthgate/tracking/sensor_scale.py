@@ -18,6 +18,7 @@ LIKELY_ERROR = 0.03
 """The deviation of the prior on either error."""
 LEAST_ERROR, MOST_ERROR = 0.008, 0.08
 """A smaller error does no harm, and may be the readings' own. No larger one is corrected."""
+RESTORED_ERROR = 0.003
 SIGNIFICANCE = 3.0
 """In standard errors."""
 
@@ -35,6 +36,9 @@ class SensorScale:
     def __init__(self, estimate: ScaleError | None = None) -> None:
         self.estimate = estimate or ScaleError()
         self._readings: deque[ScaleReading] = deque(maxlen=READINGS)
+        if estimate is not None:  # one from an earlier run counts as a good reading, until newer ones push it out
+            errors, precision = (estimate.focal_length, estimate.depth), RESTORED_ERROR**-2
+            self._readings.append(ScaleReading("", errors, (precision, 0, 0, precision)))
 
     def corrected(self, frame: Frame) -> Frame:
         if not (self.estimate.focal_length or self.estimate.depth):

@@ -4,7 +4,6 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from door import AWKWARD_NAMES
 from relief import frame_of
 from typer.testing import CliRunner
 
@@ -16,6 +15,7 @@ from depthgate_daemon.gallery import history
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.metrics import Metrics
 from depthgate_daemon.supervision.event_log import EventLog
+from door import AWKWARD_NAMES
 
 
 def typed(rig, *arguments):

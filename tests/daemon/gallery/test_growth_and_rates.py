@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from door import Door
 from relief import Stages, frame_of
 from rig import wait_for
 from sqlalchemy import update
@@ -19,6 +18,7 @@ from depthgate_daemon.gallery.lapsed import erase_lapsed
 from depthgate_daemon.gallery.people import Details
 from depthgate_daemon.gallery.schema import state
 from depthgate_daemon.gallery.store import Store
+from door import Door
 
 
 def changed(frame, by_mm):

@@ -8,7 +8,6 @@ from types import SimpleNamespace
 
 import osdp
 import pytest
-from door import Door
 from hosts import free_port
 from osdp import commands
 from osdp_peers import GREEN, KEY, OTHER_KEY, RED, Panel, Reader, Wire, flash
@@ -24,6 +23,7 @@ from depthgate_daemon.osdp import panel, readers
 from depthgate_daemon.osdp.bridge import Bridge
 from depthgate_daemon.osdp.keys import read_key
 from depthgate_daemon.records import decision_record
+from door import Door
 
 ANN = "0" + "00001100" + "0000110110000000" + "1"
 """Facility 12 and card 3456, between their parity bits."""

@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from door import Door
 from hosts import free_port, program
 from jinja2 import StrictUndefined, Template
 from paho.mqtt.client import Client
@@ -19,6 +18,7 @@ from relief import frame_of
 from rig import wait_for
 
 from depthgate_daemon.outputs.delivery import PROBE_INTERVAL_S
+from door import Door
 
 SECRET = "a secret of some length"
 QUICK = "approach = {unknown_after_s = 0.5, expires_after_s = 2, cool_down_s = 3600, alert_after_refusals = 2}\n"

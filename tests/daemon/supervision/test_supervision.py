@@ -9,9 +9,10 @@ from itertools import islice
 
 import psutil
 import pytest
-from door import Door
 from relief import CRASH, HANG, SLOW, frame_of
 from rig import alive, wait_for
+
+from door import Door
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -1,10 +1,10 @@
 import socket
 from contextlib import ExitStack, suppress
 
-from door import Door
 from rig import PATIENCE_S, wait_for
 
 from depthgate_daemon.web.connections import MAX_CONNECTIONS
+from door import Door
 
 
 def test_card_checks_go_through_idle_connections_and_unknown_cards_are_logged_and_slowed(rig):

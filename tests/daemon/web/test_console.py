@@ -6,7 +6,6 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from door import AWKWARD_NAMES, Door
 from hosts import program
 from playwright.sync_api import expect, sync_playwright
 from rig import Rig, wait_for
@@ -16,6 +15,7 @@ from depthgate.simulation.people import draw_person
 from depthgate.simulation.scene import dress, facing_camera, render_scene
 from depthgate.simulation.sensors import SENSORS
 from depthgate_daemon.web.tokens import Tokens
+from door import AWKWARD_NAMES, Door
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 NAME = " ".join(AWKWARD_NAMES[1::-1] + AWKWARD_NAMES[2:])

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
-from door import AWKWARD_NAMES, Door
 from hosts import program
 from rig import wait_for
 
@@ -17,6 +16,7 @@ from depthgate.errors import InputError
 from depthgate_daemon.gallery.index import GalleryIndex
 from depthgate_daemon.supervision.daemon import Daemon
 from depthgate_daemon.web.tokens import Tokens
+from door import AWKWARD_NAMES, Door
 
 QUICK = "approach = {unknown_after_s = 0.5, cool_down_s = 3600, alert_window_s = 3600}"
 

@@ -3,11 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from door import Door
 from rig import wait_for
 
 from depthgate_daemon.errors import DaemonError
 from depthgate_daemon.web.tokens import Tokens
+from door import Door
 
 
 def test_each_token_has_its_role_and_its_name_in_the_log_which_says_who_was_refused(rig):

@@ -2,7 +2,6 @@
 
 import pytest
 import relief
-from door import Door
 from hosts import program
 from inline_door import InlineDoor
 from playwright.sync_api import expect, sync_playwright
@@ -12,6 +11,7 @@ from rig import PATIENCE_S
 from depthgate_daemon.broker.screens import Screen, Screens
 from depthgate_daemon.records import panel_record
 from depthgate_daemon.web.tokens import Tokens
+from door import Door
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 

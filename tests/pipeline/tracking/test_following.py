@@ -41,7 +41,7 @@ def after(recogniser, start, frame, **how):
 def test_a_face_that_has_moved_a_little_is_followed_without_the_finder(six_enrolled, start, monkeypatch):
     frame = frame_of({0: (3, -2, 765)}, yaw_deg=2)
     fresh = after(six_enrolled, None, frame)
-    monkeypatch.delattr(Finder, "sight")
+    monkeypatch.delattr(Finder, "estimate_pose")
     followed = after(six_enrolled, start, frame)
     assert followed.face.nose_mm == pytest.approx(fresh.face.nose_mm, abs=1)
     assert angle_between_deg(followed.face.pose, fresh.face.pose) < 1
@@ -96,7 +96,7 @@ def test_a_face_is_not_followed_out_of_the_zone(six_enrolled, start):
 
 def test_most_clutter_never_reaches_the_finder(six_enrolled, monkeypatch):
     looks, rng = [], np.random.default_rng(0)
-    monkeypatch.setattr(Finder, "sight", lambda _, window: looks.append(window))
+    monkeypatch.setattr(Finder, "estimate_pose", lambda _, window: looks.append(window))
     for _ in range(10):
         six_enrolled.identify(frame_of({}, things=[scenery.room(np.array([0, 0, 1000]), rng)]))
     assert len(looks) < 30  # of about 150 places

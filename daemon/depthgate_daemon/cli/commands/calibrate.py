@@ -35,7 +35,7 @@ def calibrate(
     Each person's gallery scans (or their first) are enrolled; the others are tried as that person and as a stranger.
     """
     from depthgate.methods import BUILT_IN, load_method, split_name
-    from depthgate.methods.calibration import PART, Shifted, calibration_part
+    from depthgate.methods.calibration import PART, calibration_part, without_calibration
     from depthgate.models import read_model, save_model
     from depthgate.recogniser import Recogniser
     from depthgate_adapters.datasets import open_dataset
@@ -49,9 +49,10 @@ def calibrate(
         raise ModelError(f"only {', '.join(BUILT_IN)} can be calibrated, not {kind}")
     scans = open_dataset(dataset)
     output.note(scans.summary())
-    matcher = loaded.matcher.matcher if isinstance(loaded.matcher, Shifted) else loaded.matcher
+    stored = read_model(kind, settings.model)
+    matcher = without_calibration(loaded, stored).matcher
     found = calibration.calibrate(matcher, *_observe(Recogniser(loaded), scans), settings.stranger_rate)
-    save_model(out, kind, read_model(kind, settings.model).parts() | {PART: calibration_part(loaded, found.shift)})
+    save_model(out, kind, stored.parts() | {PART: calibration_part(loaded, found.shift)})
     if as_json:
         output.emit({"type": "calibration", "path": str(out), "stranger_rate": settings.stranger_rate, **asdict(found)})
     else:

@@ -7,24 +7,27 @@ matrix `A` and a vector `b`, so the gallery is never projected again, and frames
 """
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
 from depthgate.arrays import Array, Arrays
+from depthgate.default.matching import impostor_model, scale
 from depthgate.default.matching.blocks import LAYERS, blocks_of
 from depthgate.default.matching.gaussians import Gaussian, cholesky, gram, misfit, pack, whiten
 from depthgate.default.matching.identities import Identities
-from depthgate.default.matching.impostor_model import GOOD_MATCH, compare, surprise
+from depthgate.default.matching.population import Prior
 from depthgate.default.net import Net
 from depthgate.stages import Face, Scores
 
 IDENTITIES = 112
-
+VIEWS = 16
+"""Evidence keeps the identity seen in each of its last so many frames, from which a template tells how they vary."""
+LOOK_ALIKE_VARIANCE = 0.35
+"""Of the difference between two people in a close-knit group, where that in the training population is 2."""
 _NEARLY_FLAT = 0.03
 """The precision of a prior that only keeps unseen directions finite."""
-_LEADERS, _MOST_EXACT = 4, 12
-_CONTENDS = 2.5
-"""A leader who is this many times as far off as the nearest is neither the best nor a rival."""
 _MOST_INDEPENDENT = 0.6
 """However much frames differ, at most this share of their error is taken to average out."""
 _TWO_PEOPLE_DISTANCE, _TWO_PEOPLE_EXCESS = 2.1, 20.0
@@ -36,60 +39,69 @@ class LikelihoodMatcher:
 
     needs = frozenset(LAYERS)
     searched = ("mean",)
-    """The only array of a template that a search reads for everyone. A gallery may fetch the others when asked."""
 
-    def __init__(self, arrays: Arrays) -> None:
-        self._net = Net(arrays["onnx"])
+    def __init__(self, arrays: Arrays, prior: Prior) -> None:
+        self._net, self._prior = Net(arrays["onnx"]), prior
 
     def describe(self, face: Face) -> Arrays:
-        rows, prior = self._net(blocks_of(face.layers))
+        return self.describe_blocks(blocks_of(face.layers))
+
+    def describe_blocks(self, blocks: Array) -> Arrays:
+        rows, prior = self._net(blocks)
         factor = cholesky(rows.T @ rows, np.append(prior, 1), np.float64)
         shown, firmness = slice(-1 - IDENTITIES, -1), np.diag(prior[-IDENTITIES:])  # h + e, and e's precision
         coupling = whiten(factor[shown, shown], firmness)
         precision, pull = firmness - gram(coupling), coupling @ factor[-1, shown].astype(np.float32)
-        return _concluded({"A": precision, "b": pull, "totals": np.array([1, _explained(precision, pull)])})
+        evidence = _concluded({"A": precision, "b": pull, "totals": np.array([1, _explained(precision, pull)])})
+        views = np.zeros((VIEWS, IDENTITIES), np.float32)
+        views[0] = evidence["mean"]
+        return evidence | {"views": views}
 
     def fuse(self, earlier: Arrays, later: Arrays) -> Arrays | None:
-        apart = compare(earlier["mean"] - later["mean"], earlier["covariance"] + later["covariance"])
-        if apart.distance > _TWO_PEOPLE_DISTANCE + _TWO_PEOPLE_EXCESS / apart.discriminability:
+        if _two_people(earlier["mean"] - later["mean"], earlier["covariance"] + later["covariance"]):
             return None
-        return _concluded({name: earlier[name] + later[name] for name in _SUMMED})
+        views = np.concatenate([_views(later), earlier["views"]])[:VIEWS]
+        return _concluded({name: earlier[name] + later[name] for name in _SUMMED}) | {"views": views}
 
     def enrol(self, evidence: Arrays) -> Arrays:
-        identity = Gaussian.from_likelihood(*_effective_frames(evidence), 1.0)
-        return {"mean": identity.mean, "covariance": pack(identity.covariance).astype(np.float16)}
+        identity, views = Gaussian.from_likelihood(*_effective_frames(evidence), 1.0), _views(evidence)
+        departures = (views - views.mean(axis=0))[: len(views) if len(views) > 1 else 0]
+        covariance = pack(identity.covariance).astype(np.float16)
+        return {"mean": identity.mean, "covariance": covariance, "views": departures.astype(np.float16)}
 
     def index(self, templates: Sequence[Arrays]) -> Identities:
-        return Identities(templates)
+        return Identities(templates, self._prior)
+
+    def wanted(self, evidence: Arrays, index: Identities) -> list[int]:
+        return index.unlearned()
 
     def score(self, evidence: Arrays, index: Identities) -> Scores:
-        """Everyone is scored as if enrolled with typical quality, and then the contenders with their own."""
-        mean, covariance, frames = evidence["mean"], evidence["covariance"], evidence["totals"][0]
-        others, typical = index.crowd.places, covariance + index.crowd.covariance
-        misfits = index.misfits(mean, cholesky(typical))
-        leaders = np.argpartition(misfits, min(_LEADERS, len(misfits)) - 1)[:_LEADERS].tolist()
-        rough = compare(index.means[np.append(others, leaders)] - mean, typical)
-        crowd, distances = np.split(rough.distance, [len(others)])
-        found = {
-            place: (distance, rough.discriminability)
-            for place, distance in zip(leaders, distances.tolist(), strict=True)
-        }
+        return impostor_model.score(evidence["mean"], evidence["covariance"], evidence["totals"][0], index, self._prior)
 
-        waiting = [place for place in leaders if found[place][0] <= _CONTENDS * (distances.min() + GOOD_MATCH)]
-        exact: set[int] = set()
-        while waiting and len(exact) < _MOST_EXACT:
-            exact.add(place := waiting.pop())
-            own = compare(index.means[place] - mean, covariance + index.covariance(place))
-            misfits[place], found[place] = own.misfit, (float(own.distance), own.discriminability)
-            if not waiting and (leader := int(misfits.argmin())) not in exact:
-                waiting.append(leader)
+    def measure_scale(self, face: Face, evidence: Arrays, index: Identities) -> tuple[Scores, Array, Array]:
+        moves = scale.directions(blocks_of(face.layers), self.describe_blocks)
+        free = evidence["covariance"] + moves.T @ moves * np.float32(scale.FREEDOM**2 / self._prior.probe_noise)
+        scores = self.score(evidence | {"covariance": free}, index)
+        best = np.array([scores.values.argmax()])
+        group, _ = next(index.population.grouped(index.means, best))
+        within = np.float32(self._prior.probe_noise) * evidence["covariance"] + group.within
+        return scores, *scale.errors(evidence["mean"] - group.shrinkage - index.means[best[0]], within, moves)
 
-        surprises = np.full(len(misfits), -np.inf)
-        for place, (distance, discriminability) in found.items():
-            surprises[place] = surprise(distance, discriminability, crowd[others != place], frames)
-        attainable = surprise(GOOD_MATCH, rough.discriminability, crowd[others != misfits.argmin()], frames)
-        anyone = np.add(*misfit(mean, cholesky(covariance, 1.0)))
-        return Scores((anyone - misfits) / 2, surprises, attainable)
+    def shifted(self, shift: float) -> "LikelihoodMatcher":
+        other = copy(self)
+        other._prior = replace(self._prior, offset=self._prior.offset + shift)
+        return other
+
+
+def _views(evidence: Arrays) -> Array:
+    return evidence["views"][: int(evidence["totals"][0])]
+
+
+def _two_people(difference: Array, covariance: Array) -> bool:
+    """Whether two views differ by more than one person can, along the ways in which people differ."""
+    same, same_volume = misfit(difference, cholesky(covariance))
+    alike, alike_volume = misfit(difference, cholesky(covariance, LOOK_ALIKE_VARIANCE))
+    return bool(same - alike > _TWO_PEOPLE_DISTANCE * (alike_volume - same_volume) + _TWO_PEOPLE_EXCESS)
 
 
 def _concluded(sums: Arrays) -> Arrays:

@@ -32,7 +32,7 @@ class Finder:
     def __init__(self, onnx: Array) -> None:
         self._net = Net(onnx)
 
-    def sight(self, window: Window, least_skin_mm2: float = _LEAST_SKIN_MM2) -> CoarsePose | None:
+    def estimate_pose(self, window: Window, least_skin_mm2: float = _LEAST_SKIN_MM2) -> CoarsePose | None:
         """The most evident face in the window."""
         skin, weights, votes = self._net(window.relief_mm)
         if skin.sum() * (2 * PIXEL_MM) ** 2 < least_skin_mm2:

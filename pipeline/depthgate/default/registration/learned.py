@@ -80,13 +80,13 @@ class LearnedRegistration:
         for place, score in self._sieve.sift(frame, places[~_taken(places, seen)]):
             if score < (_LEAST_SECOND_FACE_SCORE if seen else 0 if thorough else 1) or _taken(place, seen):
                 continue
-            coarse = self._finder.sight(window := window_at(frame, place))
+            coarse = self._finder.estimate_pose(window := window_at(frame, place))
             if coarse is not None and np.abs(window.locate(coarse.pose[:3, 3])).max() > _OFF_CENTRE_MM:
                 coarse = self._look_at(frame, coarse.pose)
             yield from self._fitted(frame, coarse, seen)
 
     def _look_at(self, frame: Frame, pose: Array) -> CoarsePose | None:
-        return self._finder.sight(window_at(frame, pose[:3, 3])) if pose[2, 3] > _TOO_NEAR_MM else None
+        return self._finder.estimate_pose(window_at(frame, pose[:3, 3])) if pose[2, 3] > _TOO_NEAR_MM else None
 
     def _fitted(self, frame: Frame, coarse: CoarsePose | None, seen: list[Array]) -> Iterator[Face]:
         """The face at the coarse pose, if it is one and is not yet among the `seen`, which it joins."""

@@ -8,14 +8,13 @@ import numpy as np
 from depthgate.arrays import Array
 from depthgate.compiled import compiled
 from depthgate.frame import Frame
+from depthgate.geometry.resolution import face_range_mm
 from depthgate.geometry.rigid import compose
 from depthgate.stages import Zone
 
 SIZE, PIXEL_MM = 64, 5.0
 MISSING_MM = 1000.0
 MAX_WINDOWS = 48
-COARSEST_PIXEL_MM = 4.5
-"""Farther off than this, a face has too few pixels to be told from another."""
 
 _HALF_HEAD_MM, _STANDS_OUT_MM, _LEAST_AREA_MM2 = 125.0, 25.0, 2500.0
 _SAMPLES_ACROSS = 72
@@ -54,7 +53,7 @@ def window_at(frame: Frame, centre_mm: Array) -> Window:
 
 def likely_places(frame: Frame, zone: Zone) -> Array:
     """The middle of whatever is narrow enough for a head and stands out from both its sides, nearest first."""
-    far = min(zone.far_mm + 100, COARSEST_PIXEL_MM * min(frame.camera.fx, frame.camera.fy))
+    far = min(zone.far_mm + 100, face_range_mm(frame))
     limits = np.array([max(zone.near_mm - 50, 50), far, zone.half_width_mm + 100])
     points = _outstanding(*frame.for_loops(), limits)
     return _centres(*points.take(points[2].argsort(kind="stable"), axis=1))

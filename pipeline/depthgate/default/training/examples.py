@@ -13,7 +13,6 @@ from depthgate.default.registration.rays import Patch
 from depthgate.default.registration.shape_fit import Fit, ShapeModel
 from depthgate.default.registration.sieve import thumbnails
 from depthgate.default.registration.windows import (
-    COARSEST_PIXEL_MM,
     MISSING_MM,
     Window,
     likely_places,
@@ -23,6 +22,7 @@ from depthgate.default.registration.windows import (
 from depthgate.default.training.scenes import any_figure, any_person, any_sensor, empty_room, face_scene, faceless_scene
 from depthgate.frame import Frame
 from depthgate.geometry.grid import GRID_X_MM, GRID_Y_MM
+from depthgate.geometry.resolution import COARSEST_PIXEL_MM
 from depthgate.geometry.rigid import angle_between_deg, transform
 from depthgate.scan import Truth
 from depthgate.simulation.meshes import Random
@@ -98,7 +98,7 @@ def inspector_examples(population: Population, finder: Finder, shape: ShapeModel
         place = truth.pose[:3, 3]
     examples: list[Arrays] = []
     for aim in place + rng.normal(0, 20, (2, 3)):
-        coarse = finder.sight(window_at(frame, aim), least_skin_mm2=0)
+        coarse = finder.estimate_pose(window_at(frame, aim), least_skin_mm2=0)
         if coarse is None or not coarse.pose[2, 3] > 100:
             continue
         if truth.pose is None:  # as if the finder had been fooled

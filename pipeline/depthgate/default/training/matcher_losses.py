@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from depthgate.default.matching.impostor_model import LOOK_ALIKE_VARIANCE
-from depthgate.default.matching.likelihood import IDENTITIES
+from depthgate.default.matching.likelihood import IDENTITIES, LOOK_ALIKE_VARIANCE
 from depthgate.default.training.families import ENROLMENT, EXPRESSIVE, TRUE_SHAPE
 from depthgate.default.training.matcher_net import RIGID, MatcherNet
 from depthgate.default.training.nets import Batch, mirror_half

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from depthgate.errors import InputError
 
-PARTS = ("shape", "finder", "inspector", "matcher", "sieve")
-"""Of the default model, each resting at most on those before it."""
+PARTS = ("shape", "finder", "inspector", "matcher", "sieve", "tuning", "prior")
+"""Of the default model, each resting at most on those before it. `tuning` trains the matcher on from where it is."""
 
 
 @dataclass(frozen=True)

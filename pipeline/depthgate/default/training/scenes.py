@@ -15,7 +15,7 @@ from depthgate.simulation.people import EXPRESSIONS, Person, Population
 from depthgate.simulation.scene import OCCLUDERS, Figure, dress, facing_camera, view_scene
 from depthgate.simulation.sensors import SENSORS, Sensor
 
-_SENSOR_ODDS = {"laser": 0.2, "structured-light": 0.17, "stereo": 0.18, "tof": 0.45}
+_SENSOR_ODDS = {"laser": 0.15, "structured-light": 0.15, "stereo": 0.28, "tof": 0.42}
 _OCCLUDER_NAMES = [*OCCLUDERS, "hand", "hand", "object"]
 
 
@@ -36,6 +36,7 @@ class Restless:
 
     def __init__(self, base: Population) -> None:
         self._base, self._average = base, base.neutral(np.zeros(base.code_size))
+        self._mirrored = np.column_stack([np.abs(self._average[:, 0]), self._average[:, 1:]])
         self.triangles, self.landmarks, self.code_size = base.triangles, base.landmarks, base.code_size
 
     def neutral(self, code: Array) -> Array:
@@ -44,7 +45,11 @@ class Restless:
     def expression(self, name: str, rng: Random) -> Array:
         blend = self._base.expression(str(rng.choice(EXPRESSIONS)), rng) * min(rng.exponential(0.12), 0.6)
         shift = np.column_stack([waves(self._average, 150, rng, 4) for _ in range(3)]) * (0.6, 1.3, 0.6)
-        return self._base.expression(name, rng) + blend + shift * rng.lognormal(-1.4, 0.8)
+        motion = self._base.expression(name, rng) + blend
+        # No set of blend shapes holds every way of moving, so whatever moves also swells and slides at random.
+        stray = np.column_stack([waves(self._mirrored, 60, rng, 6) for _ in range(3)])
+        motion += stray * np.minimum(np.linalg.norm(motion, axis=1, keepdims=True), 5) * rng.uniform(0, 0.4)
+        return motion + shift * rng.lognormal(-1.4, 0.8)
 
 
 def any_person(population: Population, rng: Random, spread: tuple[float, float] = (0.8, 1.45)) -> Person:

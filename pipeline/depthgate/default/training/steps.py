@@ -1,6 +1,6 @@
 """The steps that make the default model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from depthgate.default.training.matcher_losses import Discrimination, Variation
 from depthgate.default.training.matcher_net import MatcherNet
 from depthgate.default.training.nets import FinderNet, InspectorNet
 from depthgate.default.training.plan import Recipe
+from depthgate.default.training.prior import train_prior
 from depthgate.default.training.shape_model import train_shape_model
 from depthgate.default.training.sieve_net import SieveNet
 from depthgate.default.training.supply import Parts, observer, simulate_examples, stacked
@@ -52,13 +53,22 @@ def train_parts(recipe: Recipe, base: Parts, scans: Iterable[Scan] | None, progr
     own = [] if scans is None else families_of(scans, observer(parts), np.random.default_rng(recipe.seed))
     if "matcher" in recipe.parts:
         parts["matcher"] = _new_matcher(simulate("matcher", 480, 2), recipe, progress)
+    elif "tuning" in recipe.parts:
+        families, report = simulate("matcher", 400, 2), partial(progress, "tuning the matcher")
+        parts["matcher"] = tuned(parts["matcher"], families, recipe.scaled(1200, 3), 1e-3, report)
     if own:
-        net = MatcherNet()
-        net.load_state_dict({name: torch.from_numpy(parts["matcher"][f"state/{name}"]) for name in net.state_dict()})
         steps, report = recipe.scaled(min(2 * len(own), 1000), 3), partial(progress, "fitting the matcher to the scans")
-        descend(Discrimination(net, after_variation=False), stacked(own), steps, _FAMILIES, 2e-4, report)
-        parts["matcher"] = _matcher_arrays(net)
+        parts["matcher"] = tuned(parts["matcher"], stacked(own), steps, 2e-4, report)
+    if "prior" in recipe.parts:
+        parts["prior"] = train_prior(parts, recipe, progress).to_arrays()
     return parts
+
+
+def tuned(matcher: Arrays, families: Arrays, steps: int, rate: float, report: Callable[[int, int], None]) -> Arrays:
+    net = MatcherNet()
+    net.load_state_dict({name: torch.from_numpy(matcher[f"state/{name}"]) for name in net.state_dict()})
+    descend(Discrimination(net, after_variation=False), families, steps, _FAMILIES, rate, report)
+    return _matcher_arrays(net)
 
 
 def _new_matcher(families: Arrays, recipe: Recipe, progress: Progress) -> Arrays:

@@ -14,7 +14,7 @@ from depthgate.default.assembly import early_stages
 from depthgate.default.registration.finder import Finder
 from depthgate.default.registration.shape_fit import ShapeModel
 from depthgate.default.training.examples import finder_examples, inspector_examples, sieve_examples
-from depthgate.default.training.families import Observe, simulated_family
+from depthgate.default.training.families import simulated_family
 from depthgate.default.training.plan import PARTS
 from depthgate.default.training.scenes import Restless
 from depthgate.frame import Frame
@@ -38,11 +38,11 @@ class Source:
     seed: int
 
 
-def observer(parts: Parts) -> Observe:
+def observer(parts: Parts) -> Callable[..., Face | None]:
     registration, inspector = early_stages(parts)
 
-    def observe(frame: Frame) -> Face | None:
-        face = registration.register(frame, Zone())
+    def observe(frame: Frame, start: Face | None = None) -> Face | None:
+        face = registration.register(frame, Zone(), start)
         return None if face is None else inspector.mask(face)
 
     return observe

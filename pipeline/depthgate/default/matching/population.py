@@ -1,0 +1,181 @@
+"""The site's own population model, learned from the enrolled people's templates alone (two-covariance PLDA).
+
+It says how the people here differ from one another, and how one person's views vary. It is a pure function of a
+sample of the templates, so every worker has the same one, and it forgets a person when their template goes.
+
+A Gaussian fitted to everyone would be dangerous for a few people unlike the rest: they would all look unusual, and
+alike. So the sample is peeled into groups, each with a model of its own. A small group starts from the prior, which
+takes it to be close-knit, and moves towards what its members show as it grows.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from depthgate.arrays import Array, Arrays
+from depthgate.default.matching.gaussians import unpack
+
+_SPREADS = np.geomspace(0.02, 4, 60, dtype=np.float32)
+_TYPICAL_OF = 32
+"""So many people's covariances are averaged for a group's typical one."""
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is believed before anyone is enrolled. A spread is a variance of identity; the training heads' is 1.
+
+    The model file holds these. `training/prior.py` fits all but `widening` and `shortfall`, which are set by design.
+    """
+
+    close_knit: float
+    """The spread of a group about which nothing is known."""
+    trust: float
+    """How fast that gives way to a group's measured spread: its weight is the group's size to minus this power."""
+    believed: float
+    """What the measured spread is multiplied by."""
+    most_varied: float
+    """The largest spread that is believed: any more is taken to lie between smaller groups."""
+    people: float
+    """The prior's shape of the between-person covariance counts as this many people."""
+    outlying: float
+    """Whoever is this many times as far from a group's middle as its median member, squared, is not one of it."""
+    probe_noise: float
+    template_noise: float
+    """The shares of the net's covariances that are counted, as it overstates the error of fused frames."""
+    views: float
+    """The share of the scatter between a person's enrolment views that is expected between two visits."""
+    widening: float
+    narrowing: float
+    """How many times wider, and narrower, than usual the within-person covariance may be in one comparison."""
+    kinship: float
+    """The ratio of what a stranger of the candidate's kin shares of their departure from the centre to what not."""
+    kin_spread: float
+    """The share of the between-person covariance that is left among kin."""
+    kin_allowance: float
+    """Added to the surprise among kin, since most people have none."""
+    kin_evidence: float
+    kin_caution: float
+    """How readily the runners-up are taken to show such a group, and how much surprise that takes away."""
+    earned: float
+    """Added to the surprise in a group, as far as its shape has been learned."""
+    shortfall: float
+    """The scale of the lower tail of the right person's ratio, as a share of the typical one, given many views."""
+    offset: float
+    """Added to every surprise, so that the worst development site just keeps to the stranger rate."""
+
+    def to_arrays(self) -> Arrays:
+        return {name: np.array(value, np.float64) for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Prior":
+        return cls(**{name: float(value) for name, value in arrays.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    share: float
+    """Of the enrolled."""
+    members: int
+    """In the sample."""
+    centre: Array
+    between: Array
+    """The covariance of a stranger's template about the centre."""
+    within: Array
+    """What adds to a probe's own covariance, against the template of the same person."""
+    earned: float
+    """Its share of `Prior.earned`."""
+    shrinkage: Array
+    """How far its templates were drawn from the centre towards the training heads' mean."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Boundary:
+    """Who belongs to a group. It uses the prior's shape, so that it treats people in and out of the sample alike."""
+
+    middle: Array
+    whitening: Array
+    limit: float
+
+    def distances(self, means: Array) -> Array:
+        whitened = (means - self.middle) @ self.whitening
+        return np.vecdot(whitened, whitened)
+
+    def holds(self, means: Array) -> Array:
+        return self.distances(means) <= self.limit
+
+
+class Population:
+    def __init__(self, sample: Sequence[Arrays], prior: Prior) -> None:
+        """`sample` is in an order that does not depend on the gallery's history."""
+        self._prior, self._size, self._views = prior, len(sample), _view_scatter(sample, prior)
+        self._typical = _Typical(sample, prior)
+        self.views_each = float(np.mean([max(len(template["views"]), 1) for template in sample]))
+        self.groups: list[Group] = []
+        """The largest first. Each takes at least half of those whom the earlier ones left."""
+        self._boundaries: list[_Boundary] = []
+        left = list(sample)
+        while left:
+            means = np.array([template["mean"] for template in left])
+            typical = _Typical(left, prior) if self.groups else self._typical
+            self._boundaries.append(boundary := typical.boundary(means))
+            inside = boundary.holds(means)
+            self.groups.append(self._group(means[inside], typical))
+            left = list(compress(left, ~inside))
+
+    def grouped(self, means: Array, places: Array) -> Iterator[tuple[Group, Array]]:
+        """Those at these places, by group. Someone outside the sample who is like nobody in it is their own."""
+        for group, boundary in zip(self.groups, self._boundaries, strict=True):
+            inside = boundary.holds(means[places])
+            if inside.any():
+                yield group, places[inside]
+            if not len(places := places[~inside]):
+                return
+        for alone in places[:, None]:
+            yield self._group(means[alone], self._typical), alone
+
+    def _group(self, means: Array, typical: "_Typical") -> Group:
+        prior, count, centre = self._prior, len(means), means.mean(axis=0)
+        departures = means - centre
+        measured = typical.spread(departures * (count / max(count - 1, 1)) ** 0.5)
+        shown = prior.believed * min(measured, prior.most_varied)
+        doubt = count**-prior.trust
+        expected = typical.between(prior.close_knit**doubt * shown ** (1 - doubt))
+        between = (prior.people * expected + departures.T @ departures) / (prior.people + count - 1)
+        between *= np.float32(1 + 1 / count)
+        within = prior.template_noise * typical.covariance + self._views
+        earned = prior.earned * count / (count + 4 * prior.people)
+        return Group(count / self._size, count, centre, between, within, earned, typical.covariance @ centre)
+
+
+class _Typical:
+    """Templates of the usual quality in a group, along whose axes the prior's covariances are diagonal."""
+
+    def __init__(self, templates: Sequence[Arrays], prior: Prior) -> None:
+        packed = np.array([template["covariance"] for template in templates[:_TYPICAL_OF]], np.float32).mean(axis=0)
+        unseen, self._axes = np.linalg.eigh(unpack(packed), "U")
+        unseen = unseen.clip(1e-4, 0.98)
+        self.covariance = (self._axes * unseen) @ self._axes.T
+        self._kept, self._noise, self._prior = (1 - unseen) ** 2, prior.template_noise * unseen * (1 - unseen), prior
+
+    def between(self, spread: float) -> Array:
+        return (self._axes * (np.float32(spread) * self._kept + self._noise)) @ self._axes.T
+
+    def spread(self, departures: Array) -> float:
+        """The likeliest."""
+        variances = _SPREADS[:, None] * self._kept + self._noise
+        squares = np.square(departures @ self._axes).mean(axis=0)
+        return float(_SPREADS[(squares / variances + np.log(variances)).sum(axis=1).argmin()])
+
+    def boundary(self, means: Array) -> _Boundary:
+        whitening = self._axes / np.sqrt(np.float32(self._prior.close_knit) * self._kept + self._noise)
+        boundary = _Boundary(np.median(means, axis=0), whitening, 0.0)
+        usual = max(float(np.median(boundary.distances(means))), len(whitening) / 2)
+        return replace(boundary, limit=self._prior.outlying * usual)
+
+
+def _view_scatter(sample: Sequence[Arrays], prior: Prior) -> Array:
+    """The within-person covariance: expression, and whatever this site's sensors do with pose."""
+    views = np.concatenate([template["views"] for template in sample], dtype=np.float32)
+    return views.T @ views * np.float32(prior.views / (len(views) + prior.people))

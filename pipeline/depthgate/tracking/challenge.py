@@ -1,18 +1,22 @@
 """The movement challenge: presentation attack detection against a rigid replica of an enrolled face.
 
 Whoever has been recognised is asked to keep a straight face and then, at a random moment, to smile. They pass if the
-surface that was at rest smiles, and if the resting frames and the smiling frames are each verified to be theirs.
+face is verified as theirs at rest, and the same face then smiles. A broad smile can defeat the matcher, so that is
+shown in either of two ways: the smiling frames alone are verified too; or the smile's onset was, the face never left
+view, and its forehead and nose are those that were at rest.
 """
 
 from collections import deque
 from random import Random
+from statistics import median
+from typing import NamedTuple
 
 from depthgate.arrays import Array, Arrays
 from depthgate.errors import InputError
 from depthgate.stages import Method
 from depthgate.tracking.hints import LOOK
 from depthgate.tracking.observation import FrameObservation
-from depthgate.tracking.smile import RestingFace, bare_surface
+from depthgate.tracking.smile import RestingFace, Smile, bare_surface
 
 REST, SMILE = "keep a straight face", "smile now"
 REST_S = (1.0, 2.5)
@@ -25,11 +29,19 @@ UNSEEN_S = 0.25
 """With the mouth or a cheek out of view for longer, the face could have been changed, so the rest begins again."""
 LAST_PROMPT_S = 6.0
 LEAST_SMILE_MM, LEAST_SMILE_TO_NOISE = 1.5, 2.0
+SAME_FACE_MM = 0.8
+"""The most `Smile.noise_mm` at which the smiling face is still taken for the resting one."""
 
 
 def require_support(method: Method) -> None:
     if not {"surface", "expression"} <= method.registration.gives:
         raise InputError(f"the movement challenge needs the default method's registration, which {method.name} lacks")
+
+
+class _SmilingFrame(NamedTuple):
+    time_s: float
+    verified: bool
+    noise_mm: float
 
 
 class Challenge:
@@ -50,7 +62,9 @@ class Challenge:
 
     def observe(self, observation: FrameObservation) -> None:
         time_s, face = observation.time_s, observation.face
-        if face is not None and (surface := bare_surface(face)) is not None:
+        surface = None if face is None else bare_surface(face)
+        self._unbroken &= surface is not None and time_s - self._seen_s <= UNSEEN_S
+        if surface is not None:
             self._seen_s, self.trouble = time_s, None
             if self._asked_s is None:
                 self._rest(observation, surface)
@@ -70,17 +84,18 @@ class Challenge:
         self._resting: RestingFace | None = None
         self._asked_s: float | None = None
         self._smiled = False
+        self._unbroken = False
+        """Every frame since the prompt has shown the face, and none was long in coming."""
         self._end_smile()
 
     def _end_smile(self) -> None:
         self.evidence: Arrays | None = None
         """That of the rest so far or, after the prompt, of the unbroken smile alone."""
-        self._smiling: list[tuple[float, bool]] = []
-        """Each of its frames' time, and whether the evidence was then the person's."""
+        self._smiling: list[_SmilingFrame] = []
 
     def _rest(self, observation: FrameObservation, surface: Array) -> None:
         time_s = observation.time_s
-        if observation.restarted or self._smiles(surface):
+        if observation.restarted or self._smile_in(surface) is not None:
             self._begin_rest(time_s)
             return
         self.evidence = observation.evidence
@@ -90,19 +105,22 @@ class Challenge:
         if len(self._views) >= FEWEST_FRAMES:
             self._resting = RestingFace([view for _, view in self._views])
             if time_s >= self._due_s and observation.result.person == self.person:
-                self._asked_s, self.evidence = time_s, None
+                self._asked_s, self.evidence, self._unbroken = time_s, None, True
 
     def _answer(self, observation: FrameObservation, surface: Array, since_s: float) -> None:
-        if not self._smiles(surface) or observation.restarted:
+        if (smile := self._smile_in(surface)) is None or observation.restarted:
             self._end_smile()
         elif since_s < EARLIEST_S:
             self._begin_rest(observation.time_s)
         else:
             self.evidence = observation.evidence
-            self._smiling.append((observation.time_s, observation.result.person == self.person))
-            if len(self._smiling) >= FEWEST_FRAMES and observation.time_s - self._smiling[0][0] >= HELD_S:
-                self._smiled, self.passed = True, all(verified for _, verified in self._smiling[-2:])
+            frames = self._smiling
+            frames.append(_SmilingFrame(observation.time_s, observation.result.person == self.person, smile.noise_mm))
+            if len(frames) >= FEWEST_FRAMES and observation.time_s - frames[0].time_s >= HELD_S:
+                unchanged = self._unbroken and median(frame.noise_mm for frame in frames) <= SAME_FACE_MM
+                verified = [frame.verified for frame in frames]
+                self._smiled, self.passed = True, all(verified[-2:]) or (unchanged and any(verified))
 
-    def _smiles(self, surface: Array) -> bool:
+    def _smile_in(self, surface: Array) -> Smile | None:
         smile = None if self._resting is None else self._resting.smile_in(surface)
-        return smile is not None and smile.size_mm >= max(LEAST_SMILE_MM, LEAST_SMILE_TO_NOISE * smile.noise_mm)
+        return smile if smile and smile.size_mm >= max(LEAST_SMILE_MM, LEAST_SMILE_TO_NOISE * smile.noise_mm) else None

@@ -88,7 +88,7 @@ class Gallery:
 
     def submit(self, request: EnrolmentRequest, scans: Iterable[ScanLike]) -> Enrolled:
         """`enroll_all`, for a caller who shows its warning themselves."""
-        request.details.applied(new_person(request.name))  # bad details are told before any scan is read
+        request.details.applied(new_person(request.name), self.config.time_zone)  # before any scan is read
         reading: list[str] = []
         try:
             return enrol(self._open()[0], self._recogniser, self._current, request, _frames(scans, reading))

@@ -1,4 +1,4 @@
-"""A daemon's child that reads a config from standard input, and prints the report of expected rates as JSON."""
+"""A daemon's child that reads a config from standard input, and prints the expected rates or an audit as JSON."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from dataclasses import asdict
 from depthgate.errors import DepthgateError
 from depthgate_daemon.api import Gallery
 from depthgate_daemon.config import Config
+from depthgate_daemon.gallery.audit import Finding
 
 
 def main() -> None:
@@ -19,9 +20,18 @@ def main() -> None:
     os.nice(10)  # the door comes first
     try:
         with Gallery(config=Config.model_validate_json(sys.stdin.read())) as gallery:
-            print(json.dumps(asdict(gallery.report(float(sys.argv[1]), progress))))
+            if sys.argv[1] == "audit":
+                print(json.dumps([_nameless(finding) for finding in gallery.audit(progress)]))
+            else:
+                print(json.dumps(asdict(gallery.report(float(sys.argv[2]), progress))))
     except DepthgateError as error:
         sys.exit(str(error))
+
+
+def _nameless(found: Finding) -> dict[str, str | None]:
+    """The daemon keeps it, and no name may outlast an erasure."""
+    other_id, reason = (found.other.id, "their faces are alike") if found.other else (None, found.reason)
+    return {"finding": found.finding, "id": found.person.id, "other_id": other_id, "reason": reason}
 
 
 if __name__ == "__main__":

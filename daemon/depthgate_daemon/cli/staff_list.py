@@ -39,9 +39,10 @@ def import_list(
     from depthgate_daemon.gallery.staff_csv import MAX_BYTES, read_staff_list
     from depthgate_daemon.gallery.staff_import import import_staff, preview
 
+    location = load_config(config, gallery=gallery).location
     with naming(file):
-        staff = read_staff_list(read_text(file, MAX_BYTES), dates.value if dates else None)
-    if dry_run and not load_config(config, gallery=gallery).location.exists():
+        staff = read_staff_list(read_text(file, MAX_BYTES), dates.value if dates else None, location.time_zone)
+    if dry_run and not location.exists():
         report = preview(staff)
     else:
         with open_store(config, gallery, create=True) as store:
@@ -51,7 +52,9 @@ def import_list(
             output.emit({"type": "staff_row", **asdict(row)})
         elif row.changes:
             changes = {name: was for name, was in row.changes.items() if row.action != "added" or name != "name"}
-            output.say(f"{row.action:<8} {': '.join(filter(None, (row.person, in_words(changes))))}")
+            output.say(
+                f"{row.action:<8} {': '.join(filter(None, (row.person, in_words(changes, location.time_zone))))}"
+            )
         if row.reason is not None:
             level = "error" if row.action == "error" else "warning"
             output.note(f"{level}: line {row.line}, {row.person[:80] or 'no name'}: {row.reason}")
@@ -77,7 +80,7 @@ def export_list(
     from depthgate_daemon.runtime.private_files import private_file
 
     with open_store(config, gallery) as store:
-        text = write_staff_list(people := store.people()).encode()
+        text = write_staff_list(people := store.people(), store.zone).encode()
     if file is None:
         sys.stdout.buffer.write(text)
         return

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, inspect, make_url, text
+from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 from sqlalchemy.event import listen
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
@@ -34,6 +35,13 @@ _MIGRATING = threading.Lock()
 """Alembic keeps its context in a global."""
 
 
+class _HintingCompiler(SQLiteCompiler):
+    """Writes out `with_hint`, such as INDEXED BY, which SQLAlchemy leaves out for SQLite."""
+
+    def get_from_hint_text(self, table: Any, text: str | None) -> str | None:
+        return text
+
+
 class Database:
     def __init__(self, location: Location) -> None:
         self.location = location
@@ -41,6 +49,7 @@ class Database:
         if isinstance(location.database, Path):
             url = URL.create("sqlite", database=str(location.database))
             self._engine = create_engine(url, connect_args={"timeout": BUSY_TIMEOUT_S}, hide_parameters=True)
+            self._engine.dialect.statement_compiler = _HintingCompiler
             listen(self._engine, "connect", _prepare_sqlite)
             listen(self._engine, "begin", _begin_sqlite)
         else:

@@ -194,7 +194,7 @@ class _Attempt:
         )
         self.quality = quality_of(method.matcher, evidence, self._everyone(), self._recogniser.stranger_rate, person.id)
         crops = (stored or {}) | {digest: scan.crop for digest, scan in scans.items()}
-        person = self._request.details.applied(person)
+        person = self._request.details.applied(person, self._store.zone)
         return self._store.save(person, crops, method, pack_arrays(template), reason, self._checked)
 
 

@@ -2,9 +2,8 @@
 
 import secrets
 import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime, time, tzinfo
 from typing import Any, Literal
 
 from depthgate.errors import InputError
@@ -96,7 +95,7 @@ class Details:
     starts: str | None = None
     suspended: bool | None = None
 
-    def applied(self, person: Person) -> Person:
+    def applied(self, person: Person, zone: tzinfo | None = None) -> Person:
         new: dict[str, Any] = {}
         if self.name is not None:
             new["name"] = tidy_name(self.name)
@@ -114,7 +113,8 @@ class Details:
             new["reference"] = None if _is_nothing(self.reference) else tidy_reference(self.reference)
         for field, text, time_of_day in (("starts", self.starts, time.min), ("expires", self.expires, END_OF_DAY)):
             if text is not None:
-                new[field] = None if _is_nothing(text) else parse_date(text, time_of_day).isoformat(timespec="seconds")
+                moment = None if _is_nothing(text) else parse_date(text, time_of_day, None, zone)
+                new[field] = moment and moment.isoformat(timespec="seconds")
         if self.suspended is not None:
             new["suspended"] = self.suspended
         if (self.starts or "").strip().lower() == "never":
@@ -162,32 +162,11 @@ def tidy_reference(reference: str) -> str:
 
 def comparable_name(name: str) -> str:
     """Names that differ only in letter case, spacing or how an accent is encoded are one name."""
-    return _folded(tidy_name(name))
-
-
-def name_order(person: Person) -> str:
-    return person.name.casefold()
-
-
-def fitting(people: Iterable[Person], search: str | None) -> list[Person]:
-    """Those whose name, credential or reference holds the text. An empty search fits everyone."""
-    if not (search and search.strip()):
-        return list(people)
-    part = comparable_name(search)
-    return [each for each in people if part in _folded(f"{each.name}\n{each.credential}\n{each.reference or ''}")]
-
-
-def holds(text: str, search: str) -> bool:
-    """Whatever the letter case, or how an accent is encoded."""
-    return comparable_name(search) in _folded(text)
+    return unicodedata.normalize("NFD", tidy_name(name).casefold())
 
 
 def _is_nothing(text: str) -> bool:
     return text.strip().lower() in NOTHING
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFD", text.casefold())
 
 
 def _tidy(text: str, what: str, most: int) -> str:

@@ -19,15 +19,11 @@ from depthgate_daemon.gallery.master import Master
 from depthgate_daemon.gallery.people import (
     Person,
     comparable_name,
-    name_order,
     tidy_credential,
 )
 from depthgate_daemon.gallery.schema import former_details, people, scans, state, templates
-from depthgate_daemon.gallery.sealing import (
-    FormerDetails,
-    Seals,
-    Stored,
-)
+from depthgate_daemon.gallery.sealing import FormerDetails, Seals, Stored
+from depthgate_daemon.gallery.search import name_order
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +42,7 @@ class Page(NamedTuple):
 
 class Reader:
     def __init__(self, location: Location) -> None:
-        self.location = location
+        self.location, self.zone = location, location.time_zone
         self.database = open_database(location, create=True)
         self._master = Master(location)
         self._seals = Seals(self._master)

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import datetime, time
+from datetime import datetime, time, tzinfo
 
 from depthgate.errors import InputError
 from depthgate_adapters.datasets.tables import DETAIL_COLUMNS, ROUNDED_NUMBER, Row, Table, meaning
@@ -49,7 +49,7 @@ class StaffList:
     unused: list[str]
 
 
-def read_staff_list(text: str, order: DateOrder | None = None) -> StaffList:
+def read_staff_list(text: str, order: DateOrder | None = None, zone: tzinfo | None = None) -> StaffList:
     """Without `order`, dates such as 01/02/2030 are read like the list's others, if those all show one order."""
     table = Table(text, _fit)
     if not table.header:
@@ -66,16 +66,17 @@ def read_staff_list(text: str, order: DateOrder | None = None) -> StaffList:
         order = shown.pop() if len(shown) == 1 else None
     columns = frozenset("suspended" if each == "active" else each for each in meanings.values())
     unused = [column for column in table.header if column and column not in meanings]
-    return StaffList([_staff_row(row, cells, order) for row, cells in rows], columns, unused)
+    return StaffList([_staff_row(row, cells, order, zone) for row, cells in rows], columns, unused)
 
 
-def write_staff_list(people: Iterable[Person]) -> str:
+def write_staff_list(people: Iterable[Person], zone: tzinfo | None = None) -> str:
     """The byte order mark tells spreadsheets that it is UTF-8."""
     writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL)
     writer.writerow(EXPORTED)
     for person in people:
-        numbers = (_marked_number(number) for number in (person.reference or "", person.credential))
-        dates = person.starts and spelt(person.starts, time.min), person.expires and spelt(person.expires, END_OF_DAY)
+        numbers = (marked_number(number) for number in (person.reference or "", person.credential))
+        ends = (person.starts, time.min), (person.expires, END_OF_DAY)
+        dates = (moment and spelt(moment, time_of_day, zone) for moment, time_of_day in ends)
         suspended, consent = "yes" if person.suspended else "no", _marked_text(person.consent or "")
         writer.writerow((_marked_text(person.name), *numbers, *dates, suspended, consent, person.scans))
     return "\ufeff" + text.getvalue()
@@ -100,7 +101,7 @@ def _meanings(header: list[str]) -> dict[str, str]:
     return {column: meant for meant, column in columns.items() if meant != "id"}
 
 
-def _staff_row(row: Row, cells: dict[str, str], order: DateOrder | None) -> StaffRow:
+def _staff_row(row: Row, cells: dict[str, str], order: DateOrder | None, zone: tzinfo | None) -> StaffRow:
     parts = (cells.get(part, "") for part in ("first", "middle", "last"))
     name = " ".join((cells.get("name") or " ".join(parts)).split())
     staff_row = StaffRow(row.line, _unmarked_text(name))
@@ -119,8 +120,8 @@ def _staff_row(row: Row, cells: dict[str, str], order: DateOrder | None) -> Staf
             credential=_number("credential", given),
             reference=_number("reference", given),
             consent=given.get("consent") and _unmarked_text(given["consent"]),
-            starts=_date("starts", given, time.min, order),
-            expires=_date("expires", given, END_OF_DAY, order),
+            starts=_date("starts", given, time.min, order, zone),
+            expires=_date("expires", given, END_OF_DAY, order, zone),
             suspended=_suspended(given),
         )
     except InputError as error:
@@ -141,12 +142,14 @@ def _number(column: str, cells: dict[str, str]) -> str | None:
     return cell
 
 
-def _date(column: str, cells: dict[str, str], time_of_day: time, order: DateOrder | None) -> str | None:
+def _date(
+    column: str, cells: dict[str, str], time_of_day: time, order: DateOrder | None, zone: tzinfo | None
+) -> str | None:
     if (cell := cells.get(column)) is None or cell.lower() in NOTHING:
         return cell
     day = re.sub(r"[ T](0?0:00(:00(\.0+)?)?|12:00(:00)? ?AM)$", "", cell)  # how databases write a day without a time
     try:
-        return datetime.isoformat(parse_date(day, time_of_day, order))
+        return datetime.isoformat(parse_date(day, time_of_day, order, zone))
     except InputError as error:
         advice = ", or give the order of the list's dates (--dates)" * ("month first" in str(error))
         raise InputError(f"{column}: {error}{advice}") from None
@@ -177,6 +180,6 @@ def _unmarked_text(cell: str) -> str:
     return cell[1:] if _marked_text(cell[1:]) == cell else cell
 
 
-def _marked_number(number: str) -> str:
+def marked_number(number: str) -> str:
     """A spreadsheet keeps only a plain number of up to eleven digits as it is: not 009900, 04E512 or MAR1."""
     return number if re.fullmatch(r"([1-9][0-9]{0,10})?", number) else f"'{number}"

@@ -97,7 +97,7 @@ class Store(Reader):
 
     def add(self, name: str, details: Details) -> Person:
         """Add a person without a face."""
-        person = details.applied(new_person(name))
+        person = details.applied(new_person(name), self.zone)
         with self.database.transaction(write=True) as connection:
             self._master.current(connection)
             refuse_taken(connection, self._seals, None, person)
@@ -107,7 +107,7 @@ class Store(Reader):
         """Change the details of a person, given by name, reference or id."""
         with self.database.transaction(write=True) as connection:
             before = self._seals.person(self._row(connection, name))
-            if not changed_details(before, person := details.applied(before)):
+            if not changed_details(before, person := details.applied(before, self.zone)):
                 return person
             refuse_taken(connection, self._seals, before, person)
             return self._write_details(connection, [(before, person)])[0]

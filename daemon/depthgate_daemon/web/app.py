@@ -1,8 +1,11 @@
 """The routes. docs/http-api.md describes them."""
 
 import asyncio
+import threading
 import time
 import unicodedata
+from contextlib import suppress
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,15 +22,17 @@ from depthgate_daemon.broker.control import Control
 from depthgate_daemon.broker.enrolment import EnrolmentService, EnrolmentState
 from depthgate_daemon.errors import Conflict, NotFound, TooManyAttempts
 from depthgate_daemon.gallery import history
+from depthgate_daemon.gallery.dates import zone_name
 from depthgate_daemon.gallery.enrolment import EnrolmentRequest
 from depthgate_daemon.gallery.people import Details
+from depthgate_daemon.gallery.search import Directory
 from depthgate_daemon.records import Record
 from depthgate_daemon.web import bodies
 from depthgate_daemon.web.caller import BEARER, Caller, Holder, Text
 from depthgate_daemon.web.guard import Guard, problem
 from depthgate_daemon.web.live_view import WIDEST_PX, picture
 from depthgate_daemon.web.people_routes import add_operators, add_people, add_staff_list
-from depthgate_daemon.web.report_routes import add_report
+from depthgate_daemon.web.report_routes import add_audit, add_report
 from depthgate_daemon.web.screen import SCREEN_PAGE, add_screen
 from depthgate_daemon.web.tokens import Tokens
 
@@ -35,6 +40,7 @@ CONSOLE = Path(__file__).with_name("console")
 MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 STATUSES = {NotFound: 404, Conflict: 409, InputError: 422, TooManyAttempts: 429}
 POLL_S = 0.1
+LONGEST_AWAITED_S = 60
 
 Seq = Annotated[int | None, Query(ge=0, le=1 << 53)]
 
@@ -49,13 +55,16 @@ def make_app(control: Control, tokens: Tokens, enrolments: EnrolmentService) -> 
         redoc_url=None,
     )
     api = APIRouter(prefix="/api", dependencies=[Depends(BEARER)])
+    directory = Directory(control.people, control.store.former)
+    threading.Thread(target=_prepare, args=[directory], name="directory", daemon=True).start()
     _add_sensors(api, control)
-    add_people(api, control)
-    add_staff_list(api, control)
+    add_people(api, control, directory)
+    add_staff_list(api, control, directory)
     add_operators(api, control, tokens)
     _add_enrolments(api, enrolments, tokens)
-    _add_events(api, control)
+    _add_events(api, control, directory)
     add_report(api, control)
+    add_audit(api, control)
     add_screen(api, control)
     app.include_router(api)
     pages = {
@@ -85,11 +94,26 @@ def make_app(control: Control, tokens: Tokens, enrolments: EnrolmentService) -> 
     return Guard(app, tokens, pages)
 
 
+def _prepare(directory: Directory) -> None:
+    """So that the first search finds it ready. A fault of the gallery's is left for a request to tell of."""
+    with suppress(DepthgateError):
+        directory.former()
+
+
 def _add_sensors(api: APIRouter, control: Control) -> None:
     @api.get("/status", response_model=bodies.Status)
     def status(holder: Holder) -> Any:
         """The daemon's health, and what each live sensor sees now."""
-        return control.status() | {"role": holder.role, "operator": holder.name}
+        clock = {
+            "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "time_zone": zone_name(control.store.zone),
+        }
+        return control.status() | {"role": holder.role, "operator": holder.name} | clock
+
+    @api.put("/sensors/{name}/awaiting-enrolment", status_code=204)
+    def await_enrolment(name: str, seconds: Annotated[float, Query(ge=0, le=LONGEST_AWAITED_S)]) -> None:
+        """An operator is about to enrol whoever is there. For this long, a face that is not enrolled is not refused."""
+        control.await_enrolment(name, seconds)
 
     @api.get("/sensors/{name}/view", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
     def view(name: str, width: Annotated[int, Query(ge=64, le=WIDEST_PX)] = WIDEST_PX) -> Response:
@@ -137,7 +161,7 @@ def _add_enrolments(api: APIRouter, enrolments: EnrolmentService, tokens: Tokens
         enrolments.cancel(id)
 
 
-def _add_events(api: APIRouter, control: Control) -> None:
+def _add_events(api: APIRouter, control: Control, directory: Directory) -> None:
     def chosen(
         after: Seq = None,
         before: Seq = None,
@@ -148,11 +172,16 @@ def _add_events(api: APIRouter, control: Control) -> None:
         until: Text = None,
         source: Text = None,
         refusals: bool = False,
+        at_sensors: bool = False,
+        daily_from: Text = None,
+        daily_until: Text = None,
     ) -> history.Query:
-        return history.Query(after, before, search, type, outcome, since, until, source, refusals)
+        return history.Query(
+            after, before, search, type, outcome, since, until, source, refusals, at_sensors, daily_from, daily_until
+        )
 
     def read(query: history.Query, limit: int) -> list[Record]:
-        return history.read_page(control.store, query, limit, control.people() if query.search else ())
+        return history.read_page(control.store, query, limit, directory)
 
     @api.get("/events", response_model=bodies.ENTRIES, response_model_exclude_unset=True)
     async def events(
@@ -170,10 +199,15 @@ def _add_events(api: APIRouter, control: Control) -> None:
             searched = newest
             await asyncio.sleep(POLL_S)
 
+    @api.get("/events/sensors")
+    def logged_sensors() -> list[str]:
+        """Each sensor that has an entry."""
+        return history.sensors(control.store)
+
     @api.get("/events.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
     def export(query: Annotated[history.Query, Depends(chosen)]) -> Response:
         """Every entry that fits, oldest first."""
         read(query, 1)  # a bad query is told before the answer has begun
-        lines = history.as_csv(history.read_all(control.store, query, control.people()))
+        lines = history.as_csv(history.read_all(control.store, query, directory), control.store.zone)
         headers = {"Content-Disposition": 'attachment; filename="depthgate-events.csv"'}
         return StreamingResponse(lines, media_type="text/csv", headers=headers)

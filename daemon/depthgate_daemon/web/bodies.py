@@ -3,7 +3,7 @@
 from types import GenericAlias
 from typing import Any, Literal, Self, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model, model_validator
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model, field_validator, model_validator
 
 from depthgate.results import Outcome
 from depthgate_daemon.gallery.actor import Way
@@ -51,7 +51,7 @@ class IssuedToken(Operator, frozen=True):
 class NewEnrolment(Request):
     name: str
     sensor: str
-    consent: str = Field(pattern=r"\S", description="How the person consented.")
+    consent: str = Field(description="How the person consented. It must not be blank.")
     credential: str | None = None
     expires: str | None = Field(default=None, examples=["2030-12-31"])
     reference: str | None = Field(default=None, description="Says who is meant, among namesakes.")
@@ -63,6 +63,13 @@ class NewEnrolment(Request):
         default=False,
         description="Store nobody unless the enrolment is asked for at least every 5 s, and after its last view.",
     )
+
+    @field_validator("consent")
+    @classmethod
+    def _is_recorded(cls, consent: str) -> str:
+        if not consent.strip():
+            raise ValueError("say how the person consented")
+        return consent
 
 
 class Card(Request):
@@ -105,6 +112,15 @@ class PersonRecord(BaseModel):
     unusable: str | None = Field(description="Why they cannot be recognised, if their template cannot be rebuilt.")
 
 
+class PresentDecision(BaseModel):
+    id: str
+    outcome: Outcome
+    reason: str
+    person: str | None
+    refused: str | None
+    claimed: str | None
+
+
 class Sensor(BaseModel):
     name: str
     up: bool
@@ -113,6 +129,9 @@ class Sensor(BaseModel):
     occluded: float | None
     hint: str | None
     latency_ms: float | None = Field(description="From the last frame's arrival to its result.")
+    frame_age_s: float | None = Field(default=None, description="Since the last frame that was worked on arrived.")
+    decision: PresentDecision | None = Field(default=None, description="That about whoever is there now.")
+    awaiting_enrolment: bool = False
     scale_error: float | None = Field(default=None, description="As estimated; 0.03 is 3% too large.")
     focal_length_error: float | None = None
     depth_error: float | None = None
@@ -129,6 +148,8 @@ class Output(BaseModel):
 class Status(BaseModel):
     role: Literal["viewer", "admin"]
     operator: str = Field(description="The token's holder.")
+    time: str
+    time_zone: str = Field(description="The site's.", examples=["Europe/Berlin"])
     troubles: list[str] = Field(description="Empty when the daemon is healthy.")
     method: str
     workers: int

@@ -1,6 +1,5 @@
 """The routes for people, the staff list and operators."""
 
-import heapq
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -9,7 +8,8 @@ from fastapi.concurrency import run_in_threadpool
 from depthgate.errors import InputError
 from depthgate_daemon.broker.control import Control
 from depthgate_daemon.gallery.dates import DateOrder
-from depthgate_daemon.gallery.people import Details, Person, Standing, fitting, name_order
+from depthgate_daemon.gallery.people import Details, Person, Standing
+from depthgate_daemon.gallery.search import Directory
 from depthgate_daemon.gallery.staff_csv import read_staff_list, write_staff_list
 from depthgate_daemon.gallery.staff_import import ImportReport, import_staff
 from depthgate_daemon.records import Record
@@ -22,7 +22,7 @@ PEOPLE_PAGE = 1000
 CSV: dict[str, Any] = {"content": {"text/csv": {}}}
 
 
-def add_people(api: APIRouter, control: Control) -> None:
+def add_people(api: APIRouter, control: Control, directory: Directory) -> None:
     def record(person: Person) -> Record:
         return control.store.records([person], control.config.method)[0]
 
@@ -38,10 +38,12 @@ def add_people(api: APIRouter, control: Control) -> None:
         offset: Annotated[int, Query(ge=0, le=1 << 53)] = 0,
         limit: Annotated[int, Query(ge=1, le=PEOPLE_PAGE)] = PEOPLE_PAGE,
     ) -> Any:
-        """A page of those whose name, credential or reference holds `search`, by name. X-Total-Count counts all."""
-        found = [person for person in fitting(control.people(), search) if not standing or person.standing == standing]
+        """A page of those whose name, card and reference hold the words of `search`. X-Total-Count counts all."""
+        found = directory.present(search)
+        if standing:
+            found = [each for each in found if each.person.standing == standing]
         response.headers["X-Total-Count"] = str(len(found))
-        return control.store.records(heapq.nsmallest(offset + limit, found, name_order)[offset:], control.config.method)
+        return control.store.records([each.person for each in found[offset : offset + limit]], control.config.method)
 
     @api.post("/people", response_model=bodies.PersonRecord, status_code=201)
     def add(new: bodies.NewPerson, actor: Caller) -> Any:
@@ -70,10 +72,10 @@ def add_people(api: APIRouter, control: Control) -> None:
         return in_force(control.store.acting(actor).drop_grown_scans(id))
 
 
-def add_staff_list(api: APIRouter, control: Control) -> None:
+def add_staff_list(api: APIRouter, control: Control, directory: Directory) -> None:
     @api.get("/people.csv", response_class=Response, responses={200: CSV})
     def export_staff_list() -> Response:
-        text = write_staff_list(sorted(control.people(), key=name_order))
+        text = write_staff_list((each.person for each in directory.present()), control.store.zone)
         headers = {"Content-Disposition": 'attachment; filename="depthgate-staff.csv"'}
         return Response(text, media_type="text/csv", headers=headers)
 
@@ -84,7 +86,8 @@ def add_staff_list(api: APIRouter, control: Control) -> None:
         """The body is the file. Rows with errors are left out, and the others apply."""
 
         def run(text: str) -> ImportReport:
-            report = import_staff(control.store.acting(actor), read_staff_list(text, dates), dry_run=dry_run)
+            staff = read_staff_list(text, dates, control.store.zone)
+            report = import_staff(control.store.acting(actor), staff, dry_run=dry_run)
             control.catch_up()
             return report
 

@@ -11,7 +11,7 @@ from depthgate.errors import EnrolmentError, InputError
 from depthgate_daemon.cli.main import build_app
 from depthgate_daemon.config import LogConfig
 from depthgate_daemon.errors import Conflict
-from depthgate_daemon.gallery import history
+from depthgate_daemon.gallery import history, log_query
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.metrics import Metrics
 from depthgate_daemon.supervision.event_log import EventLog
@@ -58,7 +58,7 @@ def test_details_are_set_kept_and_obeyed(rig):
 
 @pytest.mark.parametrize("most_ids", [0, 1000])
 def test_a_search_of_the_log_finds_the_same_however_many_people_fit(rig, monkeypatch, most_ids):
-    monkeypatch.setattr(history, "MOST_IDS_IN_SQL", most_ids)
+    monkeypatch.setattr(log_query, "MOST_IDS_IN_SQL", most_ids)
     rig.enroll(10, 20, 11, 12, 21)
     with Store(rig.config.location) as store:
         found = history.read_page(store, history.Query(search="SIM-001"), 2)

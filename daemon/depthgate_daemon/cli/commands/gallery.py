@@ -34,6 +34,7 @@ def register(app: typer.Typer) -> None:
 def list_people(gallery: GalleryLocation = None, config: ConfigFile = None, as_json: Json = False) -> None:
     """List the enrolled people: name, credential, scans, day of enrolment and id."""
     from depthgate_daemon.config import load_config
+    from depthgate_daemon.gallery.dates import on_the_clock
 
     settings = load_config(config, gallery=gallery)
     if not (location := settings.location).exists():
@@ -48,7 +49,9 @@ def list_people(gallery: GalleryLocation = None, config: ConfigFile = None, as_j
         width = max((len(person.name) for person in people), default=0)
         for person, record in zip(people, records, strict=True):
             scans = f"{person.scans:>4} {'scan ' if person.scans == 1 else 'scans'}"
-            facts = f"{person.credential:<12}  {scans}  {person.enrolled_at[:10]}  {person.id}"
+            facts = (
+                f"{person.credential:<12}  {scans}  {on_the_clock(person.enrolled_at, store.zone)[:10]}  {person.id}"
+            )
             flags = f"  reference {person.reference}" * bool(person.reference)
             flags += f"  {person.standing.replace('_', ' ')}" * (person.standing != "active")
             flags += "  cannot be recognised" * bool(record["unusable"])
@@ -184,12 +187,15 @@ def log(
 ) -> None:
     """Print the event log, oldest first: decisions, alerts and changes to the gallery."""
     from depthgate_daemon.gallery import history
+    from depthgate_daemon.gallery.dates import on_the_clock, zone_name
 
     with open_store(config, gallery) as store:
         records = history.read_all(store, history.Query(after=after, search=search, since=since, refusals=refusals))
         if as_csv and not as_json:
-            sys.stdout.buffer.writelines(line.encode() for line in history.as_csv(records))
+            sys.stdout.buffer.writelines(line.encode() for line in history.as_csv(records, store.zone))
             return
+        if not as_json:
+            output.note(f"times are in {zone_name(store.zone)}")
         for record in records:
             if as_json:
                 output.emit(record)
@@ -200,15 +206,17 @@ def log(
                 )
                 what = ": ".join(filter(None, (record.get("source"), who, record["reason"])))
                 if record.get("changes"):
-                    what += f" ({history.in_words(record['changes'])})"
+                    what += f" ({history.in_words(record['changes'], store.zone)})"
                 if "by" in record:
                     what += f"; by {record['by']}, via {record['via']}"
-                output.say(f"{record['seq']}  {record['time']}  {record.get('outcome', record['type']):<9}  {what}")
+                when, outcome = on_the_clock(record["time"], store.zone), record.get("outcome", record["type"])
+                output.say(f"{record['seq']}  {when}  {outcome:<9}  {what}")
 
 
 def _show(config: Path | None, gallery: str | None, name: str, details: "Details | None", as_json: bool) -> None:
     """After changing the `details`, if there are any."""
     from depthgate_daemon.config import load_config
+    from depthgate_daemon.gallery.dates import on_the_clock, zone_name
 
     with open_store(config, gallery) as store:
         person = store.get(name) if details is None else store.amend(name, details)
@@ -218,6 +226,8 @@ def _show(config: Path | None, gallery: str | None, name: str, details: "Details
         return
     if record["unusable"] is not None:
         record["unusable"] = f"cannot be recognised: {record['unusable']}"
+    for field in ("enrolled_at", "consent_at", "starts", "expires", "grown_at", "last_seen"):
+        record[field] = record[field] and f"{on_the_clock(record[field], store.zone)} {zone_name(store.zone)}"
     for field, value in record.items():
         if field != "type":
             output.say(f"{field.replace('_', ' '):<14} {'-' if value is None else value}")

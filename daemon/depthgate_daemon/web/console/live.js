@@ -1,70 +1,77 @@
-import { get, repeat } from "./api.js";
-import { $, details, el, label, pill, streamView, who } from "./parts.js";
+import { ask } from "./api.js";
+import { age, moment } from "./clock.js";
+import { details, headline, kindOf, label } from "./entries.js";
+import { $, aside, draw, el, loader, name, percent, say } from "./parts.js";
+import { isLive, streamView } from "./view.js";
 
-const HEADLINES = { unknown: "Not recognised", unsure: "Could not tell", no_face: "No usable face", error: "Fault" };
-const ALERTS = {
-  follower: "Follower", refusals: "Refusals", unknown_card: "Unknown card", card_paused: "Card paused",
-  sensor_slowed: "Sensor slowed", camera_fault: "Camera fault",
-};
 const panels = new Map();
 let pageSignal;
+
+// Read afresh each time, so that a name that was erased or changed goes from the page too.
+export const logged = loader($("#page-live"), () => ask("events?at_sensors=true&limit=40"), (entries) =>
+  draw($("#decisions"), entries, () => (entries.length ? entries.map(item) : [el("li", { className: "muted" }, "Nobody has come yet.")])));
 
 export function open(signal) {
   pageSignal = signal;
   panels.clear();
   $("#sensors").replaceChildren();
-  let newest = null;
-  repeat(signal, 50, async () => {
-    if (newest !== null) await get(`events?after=${newest}&limit=1&wait_s=20`, { signal });
-    // Read afresh each time, so that a name that was erased or changed goes from the page too.
-    const entries = await get("events?limit=40", { signal });
-    if ((entries[0]?.seq ?? 0) !== newest) $("#decisions").replaceChildren(...entries.filter((e) => e.source).map(item));
-    newest = entries[0]?.seq ?? 0;
-  });
+  logged();
 }
 
 export function update(status) {
-  const up = status.sensors.filter((sensor) => sensor.up);
+  const sensors = status?.sensors ?? [];
+  const up = sensors.filter(isLive);
   const figures = {
-    "Sensors up": `${up.length} of ${status.sensors.length}`,
-    "Frame to result": up.length ? `${Math.round(Math.max(...up.map((sensor) => sensor.latency_ms)))} ms` : "–",
-    "People enrolled": status.people.toLocaleString(),
-    Workers: status.workers,
+    "Sensors up": status && `${up.length} of ${sensors.length}`,
+    "Frame to result": up.length ? `${Math.round(Math.max(...up.map((sensor) => sensor.latency_ms)))} ms` : null,
+    "People enrolled": status?.people.toLocaleString(),
+    Workers: status?.workers,
   };
-  for (const output of status.outputs) figures[output.name] = output.trouble ? `${output.waiting} waiting` : "Up";
-  const tile = ([name, value]) => el("div", { className: "card" }, el("dt", {}, name), el("dd", {}, value));
-  $("#figures").replaceChildren(...Object.entries(figures).map(tile));
-  for (const sensor of status.sensors) {
-    if (!panels.has(sensor.name)) panels.set(sensor.name, panel(sensor.name, status.sensors.length));
+  for (const output of status?.outputs ?? []) figures[output.name] = output.trouble ? `${output.waiting} waiting` : "Up";
+  const tile = ([title, value]) => el("div", { className: "card" }, el("dt", {}, title), el("dd", {}, value ?? "–"));
+  draw($("#figures"), Object.entries(figures), (all) => all.map(tile));
+  for (const sensor of sensors) {
+    if (!panels.has(sensor.name)) panels.set(sensor.name, panel(sensor.name, sensors.length));
   }
-  for (const [name, show] of panels) show(status.sensors.find((sensor) => sensor.name === name) ?? {});
+  for (const [title, show] of panels) show(sensors.find((sensor) => sensor.name === title), Boolean(status));
 }
 
-function panel(name, views) {
-  const [canvas, hint, state, facts] = ["canvas", "figcaption", "span", "span"].map((tag) => el(tag));
+function panel(title, views) {
+  const [hint, mode, facts, verdict] = ["figcaption", "span", "span", "div"].map((tag) => el(tag, {}));
+  const canvas = el("canvas", { className: "stale", role: "img", ariaLabel: `What ${title} sees` });
   const legend = [el("span", { className: "bare" }, "Bare face"), el("span", { className: "covered" }, "Covered")];
-  const card = el(
+  let live = false;
+  $("#sensors").append(el(
     "div", { className: "card" },
-    el("div", { className: "toolbar" }, el("h2", {}, name), state),
+    el("div", { className: "toolbar" }, el("h2", {}, title), mode),
+    verdict,
     el("figure", {}, canvas, hint),
     el("div", { className: "legend" }, ...legend, facts),
-  );
-  $("#sensors").append(card);
-  streamView(canvas, () => !card.classList.contains("down") && name, pageSignal, views);
-  return (sensor) => {
-    card.classList.toggle("down", !sensor.up);
-    state.replaceChildren(sensor.up ? pill(sensor.mode, "info") : pill("down", "bad"));
-    hint.textContent = sensor.up ? sensor.hint : "no frames";
-    facts.textContent = sensor.face ? `${Math.round(100 * sensor.occluded)}% covered` : "No face in the zone";
+  ));
+  streamView(canvas, () => live && title, pageSignal, views);
+  return (sensor, inContact) => {
+    live = isLive(sensor);
+    const [text, tone, about] = live ? verdictOf(sensor) : [inContact ? "No frames from this sensor" : "No contact", "off"];
+    say(mode, live ? sensor.mode : inContact ? "down" : "unknown", `pill ${live ? "info" : "bad"}`);
+    say(hint, live ? sensor.hint : "");
+    say(facts, live && sensor.face ? `${percent(sensor.occluded)} covered` : "");
+    verdict.className = `verdict ${tone}`;
+    draw(verdict, [text, about], () => [el("strong", {}, text), name(about)]);
   };
+}
+
+// About whoever is in the picture now, and never the one before.
+function verdictOf({ decision, mode, face, awaiting_enrolment: awaiting }) {
+  if (mode === "enrolling") return ["Being enrolled", "info"];
+  if (decision) return [...kindOf(decision), [headline(decision), details(decision)].filter(Boolean).join(" · ")];
+  if (face) return [awaiting ? "Waiting to be enrolled" : "Not decided yet", "info"];
+  return [mode === "verifying" ? "A card was shown" : "Nobody is there", ""];
 }
 
 function item(entry) {
-  const headline = who(entry) ?? HEADLINES[entry.outcome] ?? ALERTS[entry.alert] ?? "Alert";
-  const about = [entry.source, ...details(entry).slice(entry.outcome === "match" ? 1 : 0)].join(" · ");
   return el(
     "li", {}, label(entry),
-    el("div", {}, el("bdi", {}, headline), el("p", { className: "muted" }, about)),
-    el("time", {}, new Date(entry.time).toLocaleTimeString()),
+    el("div", {}, name(headline(entry)), aside([entry.source, details(entry)].filter(Boolean).join(" · "))),
+    el("time", { dateTime: entry.time }, el("span", { data: { age: entry.time } }, age(entry.time)), aside(moment(entry.time))),
   );
 }

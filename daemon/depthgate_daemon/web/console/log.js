@@ -1,39 +1,63 @@
-import { get, request } from "./api.js";
-import { $, details, el, emptyRow, label, notice, row, who } from "./parts.js";
+import { ask, query } from "./api.js";
+import { moment } from "./clock.js";
+import { OUTCOMES, TYPES, details, label, who } from "./entries.js";
+import { $, aside, download, drawRows, el, keepFilter, loader, name, offer, say, valuesOf } from "./parts.js";
 
 const PAGE = 100;
 const filter = $("#log-filter");
-let latest = 0, typing;
+let befores = []; // where each page after the first begins
+let entries = [];
 
-const query = (extra = {}) =>
-  new URLSearchParams([...new FormData(filter), ...Object.entries(extra)].filter(([, value]) => value));
-
-export const open = () => load().catch(notice);
-
-async function load(before) {
-  const mine = ++latest;
-  const entries = await get(`events?${query({ limit: PAGE, before })}`);
-  if (mine !== latest) return;
-  if (!before) $("#log-rows").replaceChildren(...(entries.length ? [] : [emptyRow("Nothing fits.")]));
-  $("#log-rows").append(...entries.map(entryRow));
-  $("#log-older").hidden = entries.length < PAGE;
-  $("#log-older").onclick = () => load(entries.at(-1).seq).catch(notice);
+for (const [field, kinds] of Object.entries({ outcome: OUTCOMES, type: TYPES })) {
+  for (const [value, [words]] of Object.entries(kinds)) filter.elements.event.add(new Option(words, `${field}=${value}`));
 }
 
-function entryRow(entry) {
-  const time = el("time", {}, new Date(entry.time).toLocaleString());
-  return row(time, label(entry), el("bdi", {}, who(entry)), entry.source, details(entry).join(" · "));
+function wanted(extra) {
+  const { event, ...fields } = valuesOf(filter);
+  return query({ ...fields, ...Object.fromEntries(new URLSearchParams(event)), ...extra });
 }
 
-async function download() {
-  const href = URL.createObjectURL(await (await request(`events.csv?${query()}`)).blob());
-  el("a", { href, download: "depthgate-events.csv" }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+const load = loader(
+  $("#page-log"),
+  () => Promise.all([ask(`events?${wanted({ limit: PAGE + 1, before: befores.at(-1) })}`), ask("events/sensors")]),
+  ([found, sensors]) => {
+    entries = found.slice(0, PAGE);
+    offer(filter.elements.source, sensors);
+    drawRows($("#log-rows"), entries, cells, "No entry fits.");
+    $("#log-older").ariaDisabled = found.length <= PAGE;
+    $("#log-newer").ariaDisabled = !befores.length;
+    say($("#log-place"), `Page ${befores.length + 1}`);
+  },
+);
+
+// A busy door logs faster than a search of a long log is answered, so refreshes wait for each other.
+let refreshing = Promise.resolve(), waiting = false;
+
+export function logged() {
+  if (waiting) return;
+  waiting = true;
+  refreshing = refreshing.then(() => {
+    waiting = false;
+    return load();
+  });
 }
 
-filter.onsubmit = (event) => event.preventDefault();
-filter.oninput = () => {
-  clearTimeout(typing);
-  typing = setTimeout(open, 200);
-};
-$("#log-export").onclick = () => download().catch(notice);
+export const open = load;
+
+const cells = (entry) => [
+  el("time", { dateTime: entry.time }, moment(entry.time)),
+  label(entry),
+  [name(who(entry)), aside(entry.subject_reference)],
+  entry.source,
+  details(entry),
+];
+
+function turnTo(pages) {
+  befores = pages;
+  load();
+}
+
+keepFilter(filter, () => turnTo([]));
+$("#log-older").onclick = ({ target }) => target.ariaDisabled === "true" || turnTo([...new Set([...befores, entries.at(-1).seq])]);
+$("#log-newer").onclick = () => turnTo(befores.slice(0, -1));
+$("#log-export").onclick = () => download(`events.csv?${wanted()}`, "depthgate-events.csv");

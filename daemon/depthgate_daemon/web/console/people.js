@@ -1,76 +1,92 @@
-import { request } from "./api.js";
-import { $, el, emptyRow, notice, pill, row } from "./parts.js";
+import { ask, query, request } from "./api.js";
+import { day, limit, moment } from "./clock.js";
+import { enrolAgain } from "./enrol.js";
+import {
+  $, action, aside, complain, confirmWith, drawRows, el, keepFilter, loader, name, pill, say, tell, valuesOf,
+} from "./parts.js";
+import "./staff.js";
+import { STANDINGS, whyRefused } from "./standing.js";
 
-const SHOWN = 200;
-let latest = 0, typing;
+const PAGE = 50;
+const filter = $("#people-filter");
+let offset = 0, total = 0;
 
-const day = (time) => (time ? new Date(time).toLocaleDateString("sv") : ""); // Swedish dates are YYYY-MM-DD
+for (const [value, [words]] of Object.entries(STANDINGS)) filter.elements.standing.add(new Option(words, value));
 
-export const open = () => load().catch(notice);
+const load = loader($("#page-people"), () => request(`people?${query({ ...valuesOf(filter), offset, limit: PAGE })}`), (answer) => {
+  total = Number(answer.headers.get("X-Total-Count"));
+  if (offset && offset >= total) return turnTo(total - 1);
+  const filtered = Object.values(valuesOf(filter)).some(Boolean);
+  drawRows($("#people-rows"), answer.data, cells, filtered ? "Nobody fits that search." : "Nobody is enrolled yet.");
+  const [first, last, all] = [offset + 1, offset + answer.data.length, total].map((number) => number.toLocaleString());
+  say($("#people-place"), total ? `${first} to ${last} of ${all}` : "");
+  $("#people-previous").ariaDisabled = !offset;
+  $("#people-next").ariaDisabled = offset + PAGE >= total;
+});
 
-async function load() {
-  const mine = ++latest;
-  const search = $("#people-search").value.trim();
-  const response = await request(`people?${new URLSearchParams({ search, limit: SHOWN })}`);
-  const rows = (await response.json()).map(personRow);
-  if (mine !== latest) return;
-  const found = Number(response.headers.get("X-Total-Count"));
-  if (!found) rows.push(emptyRow(search ? "Nobody fits that search." : "Nobody is enrolled yet."));
-  if (found > SHOWN) rows.push(emptyRow(`Search to see the other ${(found - SHOWN).toLocaleString()}.`));
-  $("#people-count").textContent = found.toLocaleString();
-  $("#people-rows").replaceChildren(...rows);
-}
+export const open = load;
 
-function personRow(person) {
-  return row(
-    el("bdi", {}, person.person),
+export const logged = (entries) => entries.some((entry) => !entry.source) && load();
+
+function cells(person) {
+  const button = (text, key, act) => action(text, person.person, `${key} ${person.id}`, () => act(person));
+  const cardRefusals = person.card_refusals && `${person.card_refusals} of ${person.card_attempts} card entries refused`;
+  return [
+    [name(person.person), aside(person.reference)],
+    person.unusable ? [pill("Cannot be recognised", "bad"), aside(person.unusable)] : pill(...STANDINGS[person.standing]),
     person.credential,
-    person.consent ? `${person.consent} (${day(person.consent_at)})` : pill("not recorded", "warn"),
-    person.expired ? pill("expired", "bad") : day(person.expires) || "Never",
-    day(person.enrolled_at),
-    person.unusable ? Object.assign(pill("cannot be recognised", "bad"), { title: person.unusable }) : person.scans,
+    [limit(person.expires) || "Never", aside(person.starts && `from ${limit(person.starts)}`)],
+    person.consent ? [person.consent, aside(day(person.consent_at))] : pill("Not recorded", "warn"),
+    [person.last_seen ? moment(person.last_seen) : "Never", aside(cardRefusals || "")],
+    person.scans,
     el(
-      "div", { className: "actions admin" },
-      el("button", { onclick: () => edit(person) }, "Edit"),
-      el("button", { onclick: () => erase(person) }, "Remove"),
+      "div", { className: "actions" },
+      button("Edit", "edit", edit), button("Enrol", "enrol", enrolAgain),
+      button(person.suspended ? "Resume" : "Suspend", "suspend", suspend), button("Erase", "erase", erase),
     ),
-  );
+  ];
 }
 
-function edit(person) {
+async function save(path, method, body) {
+  const person = await ask(path, { method, body });
+  const why = whyRefused(person);
+  await load();
+  tell(`Saved. The door ${why ? `refuses ${person.person}: ${why}` : `lets ${person.person} in`}.`, why ? "warning" : "success");
+}
+
+// Only what was changed is sent, so an expiry keeps a time of day that the form cannot show.
+function edit(person = {}) {
   const fields = $("#edit form").elements;
-  const before = { name: person.person, credential: person.credential, consent: person.consent ?? "", expires: day(person.expires) };
-  for (const key in before) fields[key].value = before[key];
-  ask($("#edit"), () => {
+  const { reference, credential, consent } = person;
+  const before = { name: person.person, reference, credential, consent, starts: day(person.starts), expires: day(person.expires) };
+  for (const key in before) fields[key].value = before[key] ??= "";
+  say($("#edit h2"), person.id ? "Edit details" : "Add a person without a face");
+  confirmWith($("#edit"), () => {
     const changed = Object.keys(before).filter((key) => fields[key].value !== before[key]);
     const body = Object.fromEntries(changed.map((key) => [key, fields[key].value]));
-    return request(`people/${person.id}`, { method: "PATCH", body });
+    if (body.credential === "") body.credential = "none";
+    return person.id ? save(`people/${person.id}`, "PATCH", body) : save("people", "POST", body);
   });
 }
 
+const suspend = (person) => save(`people/${person.id}`, "PATCH", { suspended: !person.suspended }).catch(complain);
+
 function erase(person) {
-  $("#erase bdi").textContent = person.person;
-  ask($("#erase"), () => request(`people/${person.id}`, { method: "DELETE" }));
+  say($("#erase bdi"), person.person);
+  confirmWith($("#erase"), async () => {
+    await ask(`people/${person.id}`, { method: "DELETE" });
+    say($("#erase bdi"), "");
+    await load();
+    tell("Erased.");
+  });
 }
 
-function ask(dialog, act) {
-  const problem = dialog.querySelector(".error");
-  problem.textContent = "";
-  dialog.querySelector(".close").onclick = () => dialog.close();
-  dialog.querySelector("form").onsubmit = async (event) => {
-    event.preventDefault();
-    try {
-      await act();
-      dialog.close();
-      open();
-    } catch (error) {
-      problem.textContent = error.message;
-    }
-  };
-  dialog.showModal();
+function turnTo(place) {
+  offset = PAGE * Math.floor(Math.max(0, Math.min(place, total - 1)) / PAGE);
+  load();
 }
 
-$("#people-search").oninput = () => {
-  clearTimeout(typing);
-  typing = setTimeout(open, 200);
-};
+keepFilter(filter, () => turnTo(0));
+$("#people-previous").onclick = () => turnTo(offset - PAGE);
+$("#people-next").onclick = () => turnTo(offset + PAGE);
+$("#people-add").onclick = () => edit();

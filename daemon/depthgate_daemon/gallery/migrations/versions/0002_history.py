@@ -32,6 +32,9 @@ def upgrade() -> None:
         )
     _allow_namesakes()
     _count_activity()
+    op.create_index("ix_events_source", "events", ["source"])
+    about = ["person_id", "claimed_id", "person_change", "claimed_change"]
+    op.create_index("ix_events_filters", "events", ["seq", "kind", "outcome", "source", "time_ms", *about])
 
 
 def _allow_namesakes() -> None:

@@ -46,7 +46,7 @@ export function draw(container, data, build) {
 
 export function refocus(earlier) {
   const same = [...document.querySelectorAll("main [data-key]")].find((each) => each.dataset.key === earlier.dataset.key);
-  (earlier.isConnected ? earlier : (same ?? $("main > :not([hidden]) h1"))).focus({ preventScroll: true });
+  (earlier.isConnected ? earlier : (same ?? $("#console main > :not([hidden]) h1"))).focus({ preventScroll: true });
 }
 
 // `cellsOf` gives one cell for each column. Each is labelled, as a narrow screen shows no header row.
@@ -131,7 +131,9 @@ export function confirmWith(dialog, act) {
   const opener = document.activeElement;
   say(note, "");
   close.onclick = () => dialog.close();
-  dialog.onkeydown = dialog.oncancel = (event) => close.disabled && (event.key ?? "Escape") === "Escape" && event.preventDefault();
+  dialog.onkeydown = dialog.oncancel = (event) => {
+    if (close.disabled && (event.type === "cancel" || event.key === "Escape")) event.preventDefault();
+  };
   dialog.onclose = () => refocus(opener);
   form.oninput = () => close.disabled || say(note, "");
   form.onsubmit = async (event) => {

@@ -19,10 +19,9 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 from sqlalchemy import insert
 
-sys.path.append(str(Path(__file__).parents[1] / "tests/daemon/support"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/daemon/support"))
 
 
-from door import Door
 from hosts import program
 from rig import Rig, wait_for
 
@@ -34,6 +33,7 @@ from depthgate_daemon.gallery.schema import events
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.records import decision_record
 from depthgate_daemon.web.tokens import Tokens
+from door import Door
 
 PEOPLE, ENTRIES, BATCH = 100_000, 1_000_000, 20_000
 SYLLABLES = ["an", "bé", "çi", "do", "ël", "fa", "gø", "hu", "ís", "jo", "ka", "łu", "mi", "ño", "or", "pe", "ru", "sa"]

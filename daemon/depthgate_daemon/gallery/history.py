@@ -58,7 +58,7 @@ def read_all(store: Store, query: Query, directory: Directory | None = None) -> 
 def _sought(store: Store, query: Query, directory: Directory | None) -> Sought | None:
     if query.search and directory is None:
         directory = Directory(store.people().copy, store.former)
-    return directory and log_query.sought_by(query.search, directory)
+    return None if directory is None else log_query.sought_by(query.search, directory)
 
 
 def _page(store: Store, query: Query, limit: int, sought: Sought | None) -> list[Record]:

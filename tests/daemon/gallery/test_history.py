@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from relief import frame_of
 
-from depthgate_daemon.gallery import history, journal
+from depthgate_daemon.gallery import history, journal, log_query
 from depthgate_daemon.gallery.people import Details
 from depthgate_daemon.gallery.store import Store
 
@@ -26,7 +26,7 @@ def decisions(store, search=None):
 
 @pytest.mark.parametrize("most_ids", [0, 1000])
 def test_an_entry_keeps_the_card_of_its_time_until_its_person_is_erased(rig, monkeypatch, most_ids):
-    monkeypatch.setattr(history, "MOST_IDS_IN_SQL", most_ids)
+    monkeypatch.setattr(log_query, "MOST_IDS_IN_SQL", most_ids)
     with rig.gallery() as gallery, Store(rig.config.location) as store:
         first = gallery.enroll("first", frame_of(1), credential="card-A")
         decide(store, first.id, "early")

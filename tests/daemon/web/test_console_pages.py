@@ -12,7 +12,6 @@ from contextlib import closing, contextmanager
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from browser import chromium, fill_enrolment, go, hold, sign_in, start_capture, tab
-from door import Door
 from playwright.sync_api import expect
 from relief import frame_of
 from rig import Rig, wait_for
@@ -20,6 +19,7 @@ from rig import Rig, wait_for
 from depthgate_daemon.gallery import journal
 from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.records import alert_record
+from door import Door
 
 SETTINGS = """time_zone = "America/New_York"
 sensor_timeout_s = 600

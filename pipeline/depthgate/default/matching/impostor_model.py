@@ -43,7 +43,7 @@ def score(mean: Array, covariance: Array, frames: float, index: Identities, prio
             in_main + main.group.earned,
             in_group + group.earned - _crowding((ceilings - kin_ceilings)[_USUAL], people, prior),
             own.best_ratios(kin_ceilings, distances) + prior.kin_allowance,
-        ])  # fmt: skip
+        ]) + prior.slack * 4 / (3 + group.members)  # fmt: skip
         surprise[places], mismatch[places] = models.min(axis=0), own.mismatch(in_group, population.views_each)
         peers[places] = np.exp(surprise[places] - (models - np.log([count, people, 1.0])[:, None]).min(axis=0))
     # The others were tried under one model only, so none may pass a leader.

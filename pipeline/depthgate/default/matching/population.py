@@ -26,7 +26,7 @@ _TYPICAL_OF = 32
 class Prior:
     """What is believed before anyone is enrolled. A spread is a variance of identity; the training heads' is 1.
 
-    The model file holds these. `training/prior.py` fits all but `widening` and `shortfall`, which are set by design.
+    The model file holds these. `training/prior.py` fits `offset`, and searches all but `widening` and `shortfall`.
     """
 
     close_knit: float
@@ -60,6 +60,8 @@ class Prior:
     """How readily the runners-up are taken to show such a group, and how much surprise that takes away."""
     earned: float
     """Added to the surprise in a group, as far as its shape has been learned."""
+    slack: float
+    """Added to the surprise in a group of a few, for which the bound is loosest."""
     shortfall: float
     """The scale of the lower tail of the right person's ratio, as a share of the typical one, given many views."""
     offset: float

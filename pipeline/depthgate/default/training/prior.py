@@ -1,7 +1,7 @@
 """Fitting the constants of the population model's prior, on simulated sites that no net was trained on.
 
 Each constant is moved up or down while that lets more of the enrolled in. Whatever the constants, the offset is set so
-that the three cells where strangers do best admit, on average, somewhat under the default stranger rate.
+that the site where strangers do best just keeps to the default stranger rate.
 """
 
 import math
@@ -34,7 +34,6 @@ _SIZES = (1, 2, 5, 40, 250)
 _MINORITIES = (("sculpted", "sculpted-cluster"), ("sculpted", "cluster"), ("cluster", "sculpted"))
 _STRANGERS, _MOST_GENUINE = 1500, 300
 _STEP = 1.3
-_SHARE_OF_RATE = 0.7
 _NOT_SEARCHED = ("offset", "shortfall", "widening")
 """Real faces vary more than simulated ones, so the search would leave them too little widening."""
 _TAIL_SHARE = 0.01
@@ -82,9 +81,13 @@ def subject(matcher: LikelihoodMatcher, enrolment: Array, walks: Array) -> Subje
     return Subject(matcher.enrol(evidence(enrolment)), approaches)
 
 
-def trials(subjects: Mapping[tuple[str, str], Sequence[Subject]]) -> dict[str, list[Trial]]:
-    """Galleries of each size from each site, and some with a tenth or a thirtieth from another site."""
-    rng, cells = np.random.default_rng(0), {}
+def trials(subjects: Mapping[tuple[str, str], Sequence[Subject]]) -> dict[tuple[str, int], list[Trial]]:
+    """Galleries of each size from each site, and some with a tenth or a thirtieth from another site.
+
+    Those last have so few of that site each that their sizes are pooled.
+    """
+    rng = np.random.default_rng(0)
+    cells: dict[tuple[str, int], list[Trial]] = {}
 
     def drawn(pool: Sequence[Subject], size: int, others: Sequence[Subject] = (), more: int = 0) -> list[Trial]:
         size, made = min(size, len(pool) * 2 // 3), []
@@ -95,9 +98,11 @@ def trials(subjects: Mapping[tuple[str, str], Sequence[Subject]]) -> dict[str, l
         return made
 
     for ((site, sensor), pool), size in product(subjects.items(), _SIZES):
-        cells[f"{site}, {sensor}, {size}"] = drawn(pool, size)
+        cells[f"{site}, {sensor}", size] = drawn(pool, size)
     for (most, few), (size, more) in product(_MINORITIES, ((2, 48), (5, 45), (10, 290), (30, 270))):
-        cells[f"{size} {few} among {more} {most}"] = drawn(subjects[few, "tof"], size, subjects[most, "tof"], more)
+        cells.setdefault((f"{few} among {most}", 0), []).extend(
+            drawn(subjects[few, "tof"], size, subjects[most, "tof"], more)
+        )
     return cells
 
 
@@ -118,16 +123,18 @@ def margins(matcher: LikelihoodMatcher, cell: Sequence[Trial]) -> tuple[Array, A
 
 
 def excess(strangers: Array) -> float:
-    """The margin at which strangers would pass at the rate aimed for, from an exponential tail over the top 1%."""
+    """The margin at which strangers would pass at the default rate, from an exponential tail over the top 1%."""
     top = np.sort(strangers)[-max(round(_TAIL_SHARE * len(strangers)), 5) :]
-    return float(top.mean() - 1 + math.log(len(top) / len(strangers) / (_SHARE_OF_RATE * DEFAULT_STRANGER_RATE)))
+    return float(top.mean() - 1 + math.log(len(top) / len(strangers) / DEFAULT_STRANGER_RATE))
 
 
-def fit_prior(matcher: Arrays, start: Prior, cells: Mapping[str, Sequence[Trial]], progress: Progress) -> Prior:
+def fit_prior(
+    matcher: Arrays, start: Prior, cells: Mapping[tuple[str, int], Sequence[Trial]], progress: Progress
+) -> Prior:
     def judged(prior: Prior) -> tuple[float, Prior]:
         with_prior = LikelihoodMatcher(matcher, replace(prior, offset=0.0))
         genuine, strangers = zip(*(margins(with_prior, cell) for cell in cells.values()), strict=True)
-        offset = -float(np.sort([excess(each) for each in strangers])[-3:].mean())  # any one cell's is noisy
+        offset = -max(map(excess, strangers))
         accepted = np.mean([(0.5 + np.tanh(each + offset) / 2).mean() for each in genuine if len(each)])
         return float(accepted), replace(prior, offset=offset)
 

@@ -71,8 +71,8 @@ def occluded(folder: str, *methods: str) -> None:
 
 
 def widths(sites: str = "development") -> None:
-    """Strangers let in, by gallery size, at each matcher's `site_width` and at others. Each is set to the least that
-    keeps the mean under a third of the stranger rate on the development sites; `frozen` checks it."""
+    """Strangers let in, by gallery size, at each matcher's `site_width` and at others. Each is set to keep the mean
+    under a third of the stranger rate on the development sites; `frozen` checks it."""
     chosen, rng = {"development": DEVELOPMENT, "frozen": FROZEN}[sites], np.random.default_rng(0)
     plans = [
         (site, Plan(20, 2, sensors=(sensor,), seed=site.seed))

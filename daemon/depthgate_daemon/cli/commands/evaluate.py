@@ -128,7 +128,7 @@ def tables(
     dask: Dask = None,
     as_json: Json = False,
 ) -> None:
-    """Make the analogues of the two papers' tables, on simulated laser scans. It takes about a quarter of an hour."""
+    """Make the analogues of the two papers' tables, on simulated laser scans. It takes about ten minutes."""
     from depthgate_evaluation import store, workers
     from depthgate_evaluation.figures import as_markdown
     from depthgate_evaluation.tables import make_tables

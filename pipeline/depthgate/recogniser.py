@@ -21,6 +21,8 @@ STAGES: tuple[Stage, ...] = ("registration", "occlusion", "matching")
 CROP_RADIUS_MM = 170.0
 MAX_ENROLMENT_OCCLUSION = 0.35
 """A face more covered than this is no good view: it may be matched, but is neither enrolled nor called unknown."""
+CONFIRMING_FMR = 0.05
+"""The false match rate at which a frame alone must verify the person whom the fused evidence names."""
 SCALE_READING_RATE = DEFAULT_STRANGER_RATE / 10
 """The share of strangers' approaches that may give a reading of the sensor's scale."""
 _NO_FACE = Result(Outcome.NO_FACE, "no face found")
@@ -54,7 +56,7 @@ class Work:
     second_face_mm: Array | None = None
     """Out: where a second face is."""
     confirm: bool = False
-    """A match on the fused evidence stands only if this frame alone does not speak against it."""
+    """A match on the fused evidence stands only if this frame alone supports it."""
     decided_evidence: Arrays | None = None
     """That on which the approach was decided, once newer evidence has taken its place."""
     differs_from_decided: bool = False
@@ -218,8 +220,9 @@ class Recogniser:
         if work.measure_scale:
             work.scale_reading = self._scale_reading(work.face, work.evidence)
         if work.confirm and result.person is not None and work.evidence is not latest:
-            alone = self._decide(self.templates.score(latest), work.face, work.claim)
-            if alone.outcome is Outcome.UNKNOWN or alone.person not in (None, result.person):
+            place = self.templates.places[result.person]
+            alone = decide(self.templates.score(latest), self.templates.people, CONFIRMING_FMR, place)
+            if alone.person is None:
                 return replace(result, outcome=Outcome.UNSURE, reason="the frames disagree", person=None)
         return result
 

@@ -30,7 +30,8 @@ _NEARLY_FLAT = 0.03
 """The precision of a prior that only keeps unseen directions finite."""
 _MOST_INDEPENDENT = 0.6
 """However much frames differ, at most this share of their error is taken to average out."""
-_TWO_PEOPLE_DISTANCE, _TWO_PEOPLE_EXCESS = 2.1, 20.0
+_TWO_PEOPLE_DISTANCE, _TWO_PEOPLE_EXCESS = 2.5, 20.0
+"""Set so that a strong expression is taken for another person about once in 500."""
 _SUMMED = ("A", "b", "totals")
 
 

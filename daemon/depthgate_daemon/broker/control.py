@@ -73,6 +73,11 @@ class Control:
             raise TooManyAttempts(f"there were too many failed attempts at sensor {sensor}", math.ceil(left_s))
         raise NotFound("nobody has that credential")
 
+    @property
+    def headcount(self) -> int:
+        """0 until the gallery has been read."""
+        return len(self._people) if self._watch.loaded else 0
+
     def people(self) -> list[Person]:
         self.catch_up()
         return list(self._people.values())

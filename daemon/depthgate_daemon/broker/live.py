@@ -48,6 +48,8 @@ class LatestFrame:
     hint: str | None
     arrived_s: float
     latency_s: float
+    decision: str | None = None
+    """The id of the one about whoever is in the frame."""
 
 
 @dataclass(frozen=True)
@@ -231,7 +233,8 @@ class LiveStream(Stream):
         if self.phase is Phase.IDLE:
             self._staying_until_s = -float("inf")
         latency_s = time.monotonic() - task.arrived_s
-        self.view = LatestFrame(frame, observation.face, self._hint(observation), task.arrived_s, latency_s)
+        hint, decision = self._hint(observation), self.decision["id"] if self.decision else None
+        self.view = LatestFrame(frame, observation.face, hint, task.arrived_s, latency_s, decision)
 
     def wants_retry(self, task: Task) -> bool:
         if task is self._in_flight and self._newest is None:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import uvicorn
 
 USUAL_PORT = 8478
+MANY_PEOPLE = 5000
+"""With this many it waits for no caller, as their search index takes a while to make."""
 
 
 @contextmanager
@@ -50,7 +52,7 @@ class _Server(threading.Thread):
     def run(self) -> None:
         poller = select.poll()
         poller.register(self._listener, select.POLLIN)
-        while not poller.poll(100):
+        while not poller.poll(100) and self._control.headcount < MANY_PEOPLE:
             if self._stopping:
                 return
         with gc_freeze():

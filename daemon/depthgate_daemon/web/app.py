@@ -117,10 +117,14 @@ def _add_sensors(api: APIRouter, control: Control) -> None:
 
     @api.get("/sensors/{name}/view", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
     def view(name: str, width: Annotated[int, Query(ge=64, le=WIDEST_PX)] = WIDEST_PX) -> Response:
-        """The sensor's last frame, shaded, with the occlusion mask over it. Its longer side is at most `width`."""
+        """The sensor's last frame, shaded, with the occlusion mask over it. Its longer side is at most `width`.
+
+        X-Face says if it has a face, and X-Decision gives the id of the decision about that face, if there is one yet.
+        """
         if (seen := control.view(name)) is None:
             raise NotFound(f"sensor {name} has sent no frame")
-        return Response(picture(seen.frame, seen.face, width), media_type="image/jpeg")
+        headers = {"X-Face": "true" if seen.face else "false", "X-Decision": seen.decision or ""}
+        return Response(picture(seen.frame, seen.face, width), headers=headers, media_type="image/jpeg")
 
     @api.post("/verifications", status_code=202)
     def verify(card: bodies.Card, holder: Holder) -> bodies.Verification:

@@ -9,9 +9,10 @@ from rig import wait_for
 
 from depthgate_daemon import Gallery
 from depthgate_daemon.errors import GalleryError
-from depthgate_daemon.gallery import archive, master, schema
+from depthgate_daemon.gallery import archive, history, master, schema
 from depthgate_daemon.gallery.backup import back_up, restore
 from depthgate_daemon.gallery.database import Database
+from depthgate_daemon.gallery.store import Store
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +63,14 @@ def test_writers_at_two_hosts_take_turns_from_the_first_moment(rigs):
     with database.transaction() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
     database.close()
+
+
+def test_the_log_is_searched_and_filtered_on_the_server(rigs):
+    rigs[0].enroll(1, 2)
+    with Store(rigs[1].config.location) as store:
+        query = history.Query(search="0002 sim", daily_from="12:00", daily_until="11:59")
+        assert [entry["person"] for entry in history.read_page(store, query)] == ["sim-0002"]
+        assert history.read_page(store, history.Query(refusals=True)) == history.sensors(store) == []
 
 
 def test_a_gallery_moves_to_the_server_and_back_across_a_rotation(rig, rigs, monkeypatch):

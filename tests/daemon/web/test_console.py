@@ -79,7 +79,7 @@ def test_sign_in_enrol_be_recognised_be_removed_and_be_refused(rig, page):
     page.locator("#edit").get_by_label("Expires").fill("2999-12-31")
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#people-rows")).to_contain_text("2999-12-31")
-    assert page.locator("main img, main b").count() == 0
+    assert page.locator("#console main :is(img, b)").count() == 0
     page.get_by_role("button", name="Erase").click()
     page.locator("#erase").get_by_role("button", name="Erase").click()
     expect(page.get_by_text("Nobody is enrolled yet.")).to_be_visible()

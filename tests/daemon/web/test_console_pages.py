@@ -80,7 +80,7 @@ def names(admin, search):
     return [person["person"] for person in admin.get("/api/people", params={"search": search}).json()]
 
 
-def test_a_view_names_only_whoever_is_in_it_and_nothing_stale_looks_live(door, page):
+def test_a_view_names_only_whoever_is_in_it_and_nothing_stale_looks_live(door, page, admin):
     sign_in(page, door)
     verdict, picture, health = page.locator(".verdict"), page.locator("#sensors canvas"), page.locator("#health")
     door.show(1)
@@ -92,7 +92,12 @@ def test_a_view_names_only_whoever_is_in_it_and_nothing_stale_looks_live(door, p
         expect(picture).to_be_hidden()
         assert not re.search("identifying|1 of 1", page.locator("#page-live").inner_text())
     expect(picture).to_be_visible()
+    expect(verdict).to_have_text("Recognisedsim-0001")
+    late = admin.get("/api/status").json()
+    page.route("**/api/status", lambda route: route.fulfill(json=late))  # as if each came late, and pictures did not
     door.show(50)
+    expect(verdict).to_have_text("Not decided yet")
+    page.unroute("**/api/status")
     expect(verdict).to_have_text("RefusedNot recognised · the face matches no enrolled person")
     with frozen(door.daemon.children("sensor")[0]):
         expect(verdict).to_have_text("No frames from this sensor", timeout=10_000)
@@ -338,7 +343,7 @@ def test_the_checks_show_rates_sensors_and_duplicates_until_one_is_erased(door, 
     expect(page.locator("#finding-rows")).to_have_text("Nothing was found.")
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(390, "light"), (1280, "dark")])
+@pytest.mark.parametrize(("width", "scheme"), [(390, "light"), (1280, "dark"), (390, "dark"), (1280, "light")])
 def test_every_screen_fits_and_axe_finds_nothing_serious(door, page, width, scheme):
     def check():
         found = Axe().run(page).response["violations"]

@@ -58,7 +58,8 @@ def test_every_route_needs_a_token_and_every_change_an_admin_over_tls(rig):
             for method, path in routes:
                 assert nobody.request(method, path).status_code == 401
                 assert nobody.request(method, path, headers={"Authorization": b"Bearer \xe9"}).status_code == 401
-                assert viewer.request(method, path).status_code in ((200, 404) if method == "get" else (403,))
+                answer = viewer.request(method, path, params={"sensor": "door"})
+                assert answer.status_code in ((200, 404) if method == "get" else (403,))
                 assert reader.request(method, path).status_code == (422 if path == "/api/verifications" else 403)
                 assert admin.request(method, path).status_code in (200, 202, 404, 422)
             assert admin.post("/api/enrolments", content=b" " * 70_000).status_code == 413

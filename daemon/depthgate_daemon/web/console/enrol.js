@@ -137,6 +137,7 @@ form.onsubmit = async (event) => {
   if (!live) return tell("The capture cannot start while the sensor shows nothing.", "error");
   const body = Object.fromEntries(Object.entries(valuesOf(form)).filter(([, value]) => value));
   setBusy(true);
+  $("#enrol-hint").scrollIntoView({ block: "nearest" }); // on a phone, it is above the form
   try {
     await report(await capture(body, capturing.signal), body.sensor);
   } catch {
@@ -144,4 +145,5 @@ form.onsubmit = async (event) => {
   }
   showProgress(null);
   setBusy(false);
+  $("#enrol-result").scrollIntoView({ block: "nearest" });
 };

@@ -40,7 +40,7 @@ function panel(title, views) {
   const [hint, mode, facts, verdict] = ["figcaption", "span", "span", "div"].map((tag) => el(tag, {}));
   const canvas = el("canvas", { className: "stale", role: "img", ariaLabel: `What ${title} sees` });
   const legend = [el("span", { className: "bare" }, "Bare face"), el("span", { className: "covered" }, "Covered")];
-  let live = false;
+  let live = false, sensor, inContact, pictured = new Headers();
   $("#sensors").append(el(
     "div", { className: "card" },
     el("div", { className: "toolbar" }, el("h2", {}, title), mode),
@@ -48,24 +48,36 @@ function panel(title, views) {
     el("figure", {}, canvas, hint),
     el("div", { className: "legend" }, ...legend, facts),
   ));
-  streamView(canvas, () => live && title, pageSignal, views);
-  return (sensor, inContact) => {
+  streamView(canvas, () => live && title, pageSignal, views, (headers) => {
+    pictured = headers;
+    show();
+  });
+  return (...state) => {
+    [sensor, inContact] = state;
+    show();
+  };
+
+  function show() {
     live = isLive(sensor);
-    const [text, tone, about] = live ? verdictOf(sensor) : [inContact ? "No frames from this sensor" : "No contact", "off"];
+    const dead = [inContact ? "No frames from this sensor" : "No contact", "off"];
+    const waiting = canvas.classList.contains("stale") && ["Waiting for a picture", ""];
+    const [text, tone, about] = live ? waiting || verdictOf(sensor, pictured) : dead;
     say(mode, live ? sensor.mode : inContact ? "down" : "unknown", `pill ${live ? "info" : "bad"}`);
     say(hint, live ? sensor.hint : "");
     say(facts, live && sensor.face ? `${percent(sensor.occluded)} covered` : "");
     verdict.className = `verdict ${tone}`;
     draw(verdict, [text, about], () => [el("strong", {}, text), name(about)]);
-  };
+  }
 }
 
-// About whoever is in the picture now, and never the one before.
-function verdictOf({ decision, mode, face, awaiting_enrolment: awaiting }) {
+// The status and the picture arrive apart, so an outcome is shown only with a picture that it is about.
+function verdictOf({ decision, mode, awaiting_enrolment: awaiting }, pictured) {
   if (mode === "enrolling") return ["Being enrolled", "info"];
-  if (decision) return [...kindOf(decision), [headline(decision), details(decision)].filter(Boolean).join(" · ")];
-  if (face) return [awaiting ? "Waiting to be enrolled" : "Not decided yet", "info"];
-  return [mode === "verifying" ? "A card was shown" : "Nobody is there", ""];
+  if (decision && decision.id === pictured.get("X-Decision")) {
+    return [...kindOf(decision), [headline(decision), details(decision)].filter(Boolean).join(" · ")];
+  }
+  if (pictured.get("X-Face") === "true") return [awaiting ? "Waiting to be enrolled" : "Not decided yet", "info"];
+  return [mode === "verifying" ? "A card was shown" : "No face in view", ""];
 }
 
 function item(entry) {

@@ -303,6 +303,8 @@ class LiveStream(Stream):
                     pass
                 case Decision(claim=None) if self.awaiting_enrolment and self._would_refuse(event.result):
                     self._decision, self._card_wanted = None, self._door.rules.card_required
+                case RefusedStay() if self._decision is None and self._card is None:
+                    self._tracker.expect(None)  # they were spared, and are still there: judge them afresh
                 case RefusedStay():
                     self._publish_all(self._door.failed_without_card())
                 case Decision():
@@ -315,7 +317,7 @@ class LiveStream(Stream):
                         self._metrics.attempts.labels(self.name, "accepted" if accepted else "refused").inc()
                     records = self._door.decide(event, age_s, request)
                     self._card_wanted = records[0]["hint"] == SHOW_CARD
-                    self._decision = records[0]
+                    self._decision, self._staying_until_s = records[0], -float("inf")
                     self._publish_all(records)
                     self._offer_entry(records[0])
 

@@ -33,3 +33,9 @@ def test_whoever_stays_after_a_capture_is_not_refused_until_they_have_left(perso
     assert stand(door, person, 20).records == []
     stand(stand(door, None, 1), person, 3)
     assert [decision["person"] for decision in door.decisions] == [None]
+
+
+def test_whoever_outstays_the_wait_is_refused_once():
+    (door := make_door()).stream.await_enrolment(10)
+    assert stand(door, 7, 10).records == []
+    assert [decision["outcome"] for decision in stand(door, 7, 20).decisions] == ["unknown"]

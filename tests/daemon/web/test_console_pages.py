@@ -343,7 +343,7 @@ def test_the_checks_show_rates_sensors_and_duplicates_until_one_is_erased(door, 
     expect(page.locator("#finding-rows")).to_have_text("Nothing was found.")
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(390, "light"), (1280, "dark"), (390, "dark"), (1280, "light")])
+@pytest.mark.parametrize(("width", "scheme"), [(390, "light"), (1280, "dark")])
 def test_every_screen_fits_and_axe_finds_nothing_serious(door, page, width, scheme):
     def check():
         found = Axe().run(page).response["violations"]

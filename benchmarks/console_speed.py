@@ -95,7 +95,8 @@ def main(folder: Path) -> None:
         door.daemon.logged("ready, with")
         with door.client("admin") as admin:
             wait_for(lambda: admin.get("/api/status").json()["sensors"][0]["up"])
-            print(f"{milliseconds(admin.get, '/api/events?search=a'):5.0f} ms  the first search after a start")
+            for path in ("people?search=a&limit=50", "events?search=a"):
+                print(f"{milliseconds(admin.get, f'/api/{path}'):5.0f} ms  {path}, straight after the start")
             for path in REQUESTS:
                 spent = [milliseconds(lambda p: admin.get(f"/api/{p}").raise_for_status(), path) for _ in range(3)]
                 print(f"{statistics.median(spent):5.0f} ms  {path}")

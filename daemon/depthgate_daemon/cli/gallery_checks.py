@@ -83,6 +83,8 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Estimate how often strangers get in and the enrolled are refused, and say who should enrol again."""
+    from depthgate_daemon.gallery.dates import on_the_clock
+
     with open_gallery(config, gallery, method, model) as opened, output.progress() as progress:
         found = opened.report(seconds, progress)
     if as_json:
@@ -94,7 +96,8 @@ def report(
     output.say(f"  refused with a card    {_in_words(found.refused_with_card)}")
     for sensor in found.sensors:
         scale = "not known yet" if sensor.scale_error is None else f"{sensor.scale_error:+.1%}, which is corrected"
-        output.say(f"At sensor {sensor.name}, from the event log since {sensor.since[:10]}:")
+        since = on_the_clock(sensor.since, opened.config.time_zone)[:10]
+        output.say(f"At sensor {sensor.name}, from the event log since {since}:")
         output.say(f"  refused without a card {_in_words(sensor.refused_without_card)}")
         output.say(f"  refused with a card    {_in_words(sensor.refused_with_card)}")
         output.say(f"  scale error            {scale}")

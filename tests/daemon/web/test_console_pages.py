@@ -31,6 +31,11 @@ LONG_SENSOR = "north_wing_loading_dock_turnstile_number_seventeen_inner_side"
 CUT_OFF = """() => [...document.querySelectorAll("main *, header *, dialog[open] *, #warnings *")]
     .filter((each) => each.checkVisibility() && each.getBoundingClientRect().right > innerWidth)
     .map((each) => each.outerHTML.slice(0, 80))"""
+NOT_REACHED = """() => {
+    (window.reached ??= new Set()).add(document.activeElement);
+    return [...document.querySelectorAll("#console main :is(button, input, select, a):not(:disabled)")]
+        .filter((each) => each.checkVisibility() && !reached.has(each)).length;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -344,7 +349,7 @@ def test_the_checks_show_rates_sensors_and_duplicates_until_one_is_erased(door, 
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(390, "light"), (1280, "dark")])
-def test_every_screen_fits_and_axe_finds_nothing_serious(door, page, width, scheme):
+def test_every_screen_fits_is_reached_by_tab_and_axe_finds_nothing_serious(door, page, width, scheme):
     def check():
         found = Axe().run(page).response["violations"]
         assert [
@@ -372,6 +377,7 @@ def test_every_screen_fits_and_axe_finds_nothing_serious(door, page, width, sche
         go(page, name)
         expect(page.locator(f"#page-{name.lower()} :is(td, li)").first).to_be_visible()
         check()
+        assert any(page.keyboard.press("Tab") or not page.evaluate(NOT_REACHED) for _ in range(80)), name
         for button in dialogs.get(name, []):
             page.get_by_role("button", name=button).click()
             check()

@@ -9,7 +9,7 @@ from depthgate.default.training.scenes import Restless, any_figure, any_person, 
 from depthgate.scan import Scan
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.meshes import Mesh
-from depthgate.simulation.people import Person
+from depthgate.simulation.people import SimulatedPerson
 from depthgate.simulation.scene import dress
 
 SCANS_EACH = 7
@@ -23,7 +23,7 @@ class TrainingScenes:
     def __init__(self, head_model: Path | None, seed: int) -> None:
         self.population, self.seed = Restless(load_heads(head_model)), seed
 
-    def _person(self, stream: int, number: int) -> tuple[Person, np.random.Generator]:
+    def _person(self, stream: int, number: int) -> tuple[SimulatedPerson, np.random.Generator]:
         rng = np.random.default_rng([self.seed, stream, number, 1])
         return any_person(self.population, rng), rng
 

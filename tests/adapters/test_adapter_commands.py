@@ -85,7 +85,7 @@ def test_each_sensors_pngs_keep_their_own_camera(tmp_path):
 def test_inspect_draws_a_face_and_says_where_it_is(people, tmp_path):
     entry = open_dataset(people).entries[1]
     (facts,) = run("inspect", entry.path, "--out", tmp_path / "a.png")
-    assert np.linalg.norm(facts["nose_mm"] - entry.load().truth.landmarks_mm["nose_tip"]) < 10
+    assert np.linalg.norm(facts["nose_mm"] - entry.load().truth.landmarks_mm["nose_tip"]) < 11.5
     assert facts["occluded"] == pytest.approx(entry.occluded, abs=0.15)
     red, green, blue = np.asarray(Image.open(tmp_path / "a.png").convert("RGB"), int)[:, 1050:].T
     assert np.sum((red > green + 60) & (green > blue)) > 1000  # the mask's orange

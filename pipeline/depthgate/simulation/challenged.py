@@ -8,7 +8,7 @@ import numpy as np
 from depthgate.frame import Frame
 from depthgate.simulation.door import STANDING_MM
 from depthgate.simulation.meshes import Material, Mesh, Random
-from depthgate.simulation.people import Person
+from depthgate.simulation.people import SimulatedPerson
 from depthgate.simulation.scene import dress, facing_camera, view_scene
 from depthgate.simulation.sensors import SENSORS
 
@@ -21,7 +21,9 @@ _WINDOW_RADIUS_MM = 150.0
 
 
 class Challenged:
-    def __init__(self, person: Person, stranger: Person, reaction: Reaction, kind: str, rng: Random) -> None:
+    def __init__(
+        self, person: SimulatedPerson, stranger: SimulatedPerson, reaction: Reaction, kind: str, rng: Random
+    ) -> None:
         self._reaction, self._rng, self._delay_s = reaction, rng, rng.uniform(*REACTION_S)
         self._place = np.array([*rng.normal(0, (0.06, 0.08)), 1]) * rng.uniform(*STANDING_MM[kind])
         self._sensor = SENSORS[kind].window(self._place, _WINDOW_RADIUS_MM).steady(rng)

@@ -10,7 +10,7 @@ from depthgate.geometry.rigid import compose, rotation
 from depthgate.scan import Scan
 from depthgate.simulation import scenery
 from depthgate.simulation.meshes import Random
-from depthgate.simulation.people import EXPRESSIONS, Person, Population, draw_person
+from depthgate.simulation.people import EXPRESSIONS, Population, SimulatedPerson, draw_person
 from depthgate.simulation.scene import OCCLUDERS, Occluder, dress, facing_camera, view_scene
 from depthgate.simulation.sensors import SENSORS, Sensor
 
@@ -77,12 +77,12 @@ def person_name(number: int) -> str:
     return f"sim-{number + 1:04d}"
 
 
-def take(person: Person, shot: Shot, rng: Random, name: str = "", role: str = "probe") -> Scan:
+def take(person: SimulatedPerson, shot: Shot, rng: Random, name: str = "", role: str = "probe") -> Scan:
     return next(film(person, shot, rng, name, role))
 
 
 def film(
-    person: Person, shot: Shot, rng: Random, name: str = "", role: str = "probe", sway: float = 1.0
+    person: SimulatedPerson, shot: Shot, rng: Random, name: str = "", role: str = "probe", sway: float = 1.0
 ) -> Iterator[Scan]:
     """Scans without end, in which the head sways but the expression and the occluder stay.
 

@@ -10,7 +10,7 @@ from depthgate.arrays import Array
 from depthgate.frame import Frame
 from depthgate.simulation.dataset import MIN_OCCLUDED
 from depthgate.simulation.meshes import Material, Mesh, Random, waves
-from depthgate.simulation.people import Person
+from depthgate.simulation.people import SimulatedPerson
 from depthgate.simulation.scene import OCCLUDERS, Figure, dress, facing_camera, view_scene
 from depthgate.simulation.sensors import SENSORS, Sensor
 
@@ -35,7 +35,7 @@ _DAY_MM, _FULLNESS_MM = 0.3, 0.7
 """From one day to another: a slow shift of the whole face, and a change in the fullness of the cheeks."""
 
 
-def enrolment(person: Person, kind: str, rng: Random) -> Iterator[Frame]:
+def enrolment(person: SimulatedPerson, kind: str, rng: Random) -> Iterator[Frame]:
     """One frame for each of GUIDED, from that kind of sensor."""
     place, figure, today = _place(kind, rng), dress(person, rng), _today(person, rng)
     window = SENSORS[kind].window(place, _WINDOW_RADIUS_MM).steady(rng)
@@ -44,7 +44,9 @@ def enrolment(person: Person, kind: str, rng: Random) -> Iterator[Frame]:
         yield _seen(figure, person.wearing(expression, rng) + today, pose, window, rng)
 
 
-def walk_up(person: Person, kind: str, covered: bool, fps: float, rng: Random) -> Iterator[tuple[float, Frame]]:
+def walk_up(
+    person: SimulatedPerson, kind: str, covered: bool, fps: float, rng: Random
+) -> Iterator[tuple[float, Frame]]:
     """Frames without end, each with its time. They come closer, and then stand swaying."""
     place, today, angles = _place(kind, rng), _today(person, rng), rng.normal(0, (8, 6, 3))
     window = SENSORS[kind].window(place, _WINDOW_RADIUS_MM).steady(rng)
@@ -63,7 +65,7 @@ def _place(kind: str, rng: Random) -> Array:
     return np.array([*rng.normal(0, (0.06, 0.08)), 1]) * rng.uniform(*STANDING_MM[kind])
 
 
-def _today(person: Person, rng: Random) -> Array:
+def _today(person: SimulatedPerson, rng: Random) -> Array:
     """How each vertex differs today from the person's usual face."""
     x, y, _ = person.neutral.T
     cheeks = np.exp(-(((np.abs(x) - 48) / 26) ** 2) - ((y - 30) / 38) ** 2)
@@ -72,7 +74,9 @@ def _today(person: Person, rng: Random) -> Array:
     return _DAY_MM * shift + rng.normal(0, _FULLNESS_MM) * cheeks[:, None] * outward
 
 
-def _dressed(person: Person, expression: str, covered: bool, pose: Array, sensor: Sensor, rng: Random) -> Figure:
+def _dressed(
+    person: SimulatedPerson, expression: str, covered: bool, pose: Array, sensor: Sensor, rng: Random
+) -> Figure:
     """An occluder is chosen and placed again until it covers some of the face, and at most half."""
     while True:
         figure = dress(person, rng, expression, [str(rng.choice(list(OCCLUDERS)))] if covered else [])

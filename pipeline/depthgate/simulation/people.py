@@ -35,7 +35,7 @@ class Population(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Person:
+class SimulatedPerson:
     population: Population
     code: Array
     hair_seed: int
@@ -90,14 +90,14 @@ class Cluster:
         return self.base.expression(name, rng)
 
 
-def draw_person(population: Population, seed: int, number: int = 0) -> Person:
+def draw_person(population: Population, seed: int, number: int = 0) -> SimulatedPerson:
     """The same seed and number always give the same person."""
     rng = np.random.default_rng([seed, number, 0])
-    return Person(population, rng.standard_normal(population.code_size), int(rng.integers(1 << 31)))
+    return SimulatedPerson(population, rng.standard_normal(population.code_size), int(rng.integers(1 << 31)))
 
 
-def look_alike(person: Person, difference: float, rng: Random) -> Person:
+def look_alike(person: SimulatedPerson, difference: float, rng: Random) -> SimulatedPerson:
     """Someone who differs from `person` by that share, 0 to 1, of what two unrelated people do."""
     kept = 1 - difference**2
     code = kept * person.code + (1 - kept**2) ** 0.5 * rng.standard_normal(len(person.code))
-    return Person(person.population, code, int(rng.integers(1 << 31)))
+    return SimulatedPerson(person.population, code, int(rng.integers(1 << 31)))

@@ -12,7 +12,7 @@ from depthgate.geometry.rigid import compose, rotation, transform
 from depthgate.scan import LANDMARKS, Truth
 from depthgate.simulation import props, scenery, shells
 from depthgate.simulation.meshes import Material, Mesh, Random
-from depthgate.simulation.people import Person
+from depthgate.simulation.people import SimulatedPerson
 from depthgate.simulation.sensors import Sensor
 
 Occluder = Callable[[shells.Form, Random], list[Mesh]]
@@ -31,7 +31,7 @@ OCCLUDERS: dict[str, Occluder] = {
 class Figure:
     """A person with an expression, hair and occluders, in the face frame. It can be posed again for each frame."""
 
-    person: Person
+    person: SimulatedPerson
     head: Mesh
     covers: list[Mesh]
     body_seed: int
@@ -49,7 +49,9 @@ class Rendering:
         return sensor.capture(self.depth_mm, self.materials, rng)
 
 
-def dress(person: Person, rng: Random, expression: str = "neutral", occluders: Sequence[str | Occluder] = ()) -> Figure:
+def dress(
+    person: SimulatedPerson, rng: Random, expression: str = "neutral", occluders: Sequence[str | Occluder] = ()
+) -> Figure:
     head = Mesh(person.wearing(expression, rng), person.population.triangles, Material.HEAD)
     form = shells.Form(head)
     covers = shells.hair(form, np.random.default_rng(person.hair_seed), rng)

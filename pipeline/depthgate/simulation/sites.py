@@ -9,7 +9,7 @@ import numpy as np
 from depthgate.scan import Scan
 from depthgate.simulation.dataset import Plan, film, person_name, planned_shot
 from depthgate.simulation.heads import load_heads
-from depthgate.simulation.people import Cluster, Person, Population, draw_person
+from depthgate.simulation.people import Cluster, Population, SimulatedPerson, draw_person
 from depthgate.simulation.procedural import ProceduralHeads
 from depthgate.simulation.scene import Occluder
 from depthgate.simulation.sensors import SENSORS
@@ -33,7 +33,7 @@ class Site:
             return base
         return Cluster(base, _UNUSUAL * np.random.default_rng(self.seed).standard_normal(base.code_size), self.spread)
 
-    def person(self, number: int) -> Person:
+    def person(self, number: int) -> SimulatedPerson:
         return draw_person(self.population, self.seed, number)
 
     def visit(
@@ -41,7 +41,7 @@ class Site:
         number: int,
         sensor: str,
         kind: str,
-        person: Person | None = None,
+        person: SimulatedPerson | None = None,
         occluders: Sequence[Occluder] = (),
         sway: float = 1.0,
     ) -> Iterator[Scan]:

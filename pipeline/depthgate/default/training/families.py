@@ -16,7 +16,7 @@ from depthgate.errors import InputError
 from depthgate.frame import Frame
 from depthgate.scan import Scan
 from depthgate.simulation.meshes import Material, Mesh, Random
-from depthgate.simulation.people import Person, Population
+from depthgate.simulation.people import Population, SimulatedPerson
 from depthgate.simulation.scene import Figure, dress
 from depthgate.simulation.sensors import SENSORS
 from depthgate.stages import Face
@@ -45,7 +45,7 @@ def simulated_family(population: Population, observe: Observe, rng: Random) -> l
     site, blocks = any_sensor(rng), []
     for _ in range(PEOPLE):
         code = centre + spread * fading * rng.standard_normal(population.code_size)
-        person = Person(population, code, int(rng.integers(1 << 31)))
+        person = SimulatedPerson(population, code, int(rng.integers(1 << 31)))
         shots = [
             (Figure(person, Mesh(person.neutral, population.triangles, Material.HEAD), [], 0), _FLAWLESS, (3, 3, 2)),
             (dress(person, rng), site, (7, 7, 3)),

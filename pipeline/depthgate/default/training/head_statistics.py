@@ -5,7 +5,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from depthgate.arrays import Array, Arrays
 from depthgate.geometry.raster import grid_triangles, rasterise
-from depthgate.simulation.people import EXPRESSIONS, Person, Population, draw_person
+from depthgate.simulation.people import EXPRESSIONS, Population, SimulatedPerson, draw_person
 from depthgate.simulation.shells import polar
 
 # Where the mesh's columns and rows lie, in degrees from the head's centre: close together on the face.
@@ -48,7 +48,7 @@ def _coarse(millimetres: Array) -> Array:
 
 def _anchors(population: Population) -> tuple[Array, Array, Array]:
     """Each new vertex as three of the population's and their shares, and the new triangles."""
-    around, down, radius = polar(Person(population, np.zeros(population.code_size), 0).neutral)
+    around, down, radius = polar(SimulatedPerson(population, np.zeros(population.code_size), 0).neutral)
     columns = np.interp(around, _AROUND, np.arange(len(_AROUND)), -0.5, len(_AROUND) - 0.5)
     rows = np.interp(down, _DOWN, np.arange(len(_DOWN)), -0.5, len(_DOWN) - 0.5)
     flat = np.column_stack([columns, rows, -radius])

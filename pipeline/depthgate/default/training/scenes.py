@@ -11,7 +11,7 @@ from depthgate.geometry.rigid import compose, rotation
 from depthgate.scan import Truth
 from depthgate.simulation import scenery
 from depthgate.simulation.meshes import Material, Mesh, Random, waves
-from depthgate.simulation.people import EXPRESSIONS, Person, Population
+from depthgate.simulation.people import EXPRESSIONS, Population, SimulatedPerson
 from depthgate.simulation.scene import OCCLUDERS, Figure, dress, facing_camera, view_scene
 from depthgate.simulation.sensors import SENSORS, Sensor
 
@@ -52,12 +52,12 @@ class Restless:
         return motion + shift * rng.lognormal(-1.4, 0.8)
 
 
-def any_person(population: Population, rng: Random, spread: tuple[float, float] = (0.8, 1.45)) -> Person:
+def any_person(population: Population, rng: Random, spread: tuple[float, float] = (0.8, 1.45)) -> SimulatedPerson:
     code = rng.standard_normal(population.code_size) * rng.uniform(*spread)
-    return Person(population, code, int(rng.integers(1 << 31)))
+    return SimulatedPerson(population, code, int(rng.integers(1 << 31)))
 
 
-def any_figure(person: Person, rng: Random, covered_share: float = 0.55) -> Figure:
+def any_figure(person: SimulatedPerson, rng: Random, covered_share: float = 0.55) -> Figure:
     expression = "neutral" if rng.random() < 0.35 else str(rng.choice(EXPRESSIONS))
     count = 0 if rng.random() > covered_share else 1 if rng.random() < 0.8 else 2
     return dress(person, rng, expression, rng.choice(_OCCLUDER_NAMES, count, replace=False).tolist())

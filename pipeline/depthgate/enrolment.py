@@ -16,12 +16,13 @@ from depthgate.decision import RIVAL_MARGIN
 from depthgate.stages import Face, Matcher
 from depthgate.template_index import TemplateIndex
 
-SAME_PERSON_FMR = 1e-4
+SAME_PERSON_FMR = 1e-3
 """The share of other people whose scans, taken together, may pass as the stored person's (1:1)."""
-ONE_SCAN_FMR = 0.05
+ONE_SCAN_FMR = 0.25
 """The same for one scan that has strayed among a person's own. It has little evidence, so its test is looser."""
-DUPLICATE_FPIR = 0.005
-"""The share of new people who may be held up for resembling someone in the gallery (1:N), whatever its size."""
+DUPLICATE_FPIR = 0.03
+"""The share of new people who may be held up for resembling someone in the gallery (1:N), whatever its size.
+It is a bound, and most sites stay under a sixth of it."""
 LEARNING_FMR = 1e-6
 """The share of other people's single views that could be added to a template, were they let in on its card."""
 MOST_COVERED_TO_LEARN = 0.08
@@ -53,16 +54,14 @@ def check_face(evidence: Arrays, gallery: TemplateIndex, own: str | None = None)
     """`own` is whom the face is said to belong to."""
     if not gallery.templates:
         return FaceCheck(-math.inf, False, [])
-    surprise, claimed, others = (
-        np.array(gallery.score(evidence).surprise, np.float64),
-        -math.inf,
-        len(gallery.templates),
-    )
+    scores = gallery.score(evidence)
+    surprise, claimed = np.array(scores.surprise, np.float64), -math.inf
     if own is not None and (place := gallery.places.get(own)) is not None:
-        claimed, others = float(surprise[place]), others - 1
+        claimed = float(surprise[place])
         surprise[place] = -np.inf
     verified = bool(claimed >= max(-math.log(SAME_PERSON_FMR), surprise.max() - RIVAL_MARGIN))
-    alike = np.flatnonzero(surprise >= math.log(max(others, 1) / DUPLICATE_FPIR))
+    chances = len(surprise) if scores.peers is None else scores.peers
+    alike = np.flatnonzero(surprise >= np.log(chances / DUPLICATE_FPIR))
     nearest_first = alike[np.argsort(-surprise[alike], kind="stable")]
     return FaceCheck(claimed, verified, [Resemblance(gallery.people[i], float(surprise[i])) for i in nearest_first])
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binom
 
 from depthgate.decision import decide, search_surprise
 from depthgate.default.matching import identities
@@ -51,7 +52,7 @@ def test_strangers_keep_to_the_rate_and_the_enrolled_get_in(default_method, peop
     enrolled = [site.person() for _ in range(people)]
     templates = [site.template(person) for person in enrolled]
     strangers = accepted(default_method.matcher, templates, (site.evidence(site.person()) for _ in range(400)), 0.02)
-    assert sum(name is not None for name in strangers) <= 8
+    assert sum(name is not None for name in strangers) <= binom.ppf(0.99, 400, 0.02)
     own = accepted(default_method.matcher, templates, map(site.evidence, enrolled), 0.001)
     assert np.mean([name == str(place) for place, name in enumerate(own)]) > 0.9
 

@@ -7,6 +7,7 @@ amount of evidence with no table: a covered or noisy face can reach only a small
 
 A leading candidate must be surprising under every model of a stranger: one of the site's largest group, one of the
 candidate's own group, and one of their kin. Kin stand for a close-knit group that is too small to show in the gallery.
+A search finds a stranger's kin wherever they are, while a claim rarely names one, so a claim is held less to that.
 """
 
 import math
@@ -42,10 +43,10 @@ def score(mean: Array, covariance: Array, frames: float, index: Identities, prio
         models = np.array([
             in_main + main.group.earned,
             in_group + group.earned - _crowding((ceilings - kin_ceilings)[_USUAL], people, prior),
-            own.best_ratios(kin_ceilings, distances) + prior.kin_allowance,
-        ]) + prior.slack * 4 / (3 + group.members)  # fmt: skip
+            own.best_ratios(kin_ceilings, distances) + prior.kin_allowance + math.log(count) / 2,
+        ]) + group.slack  # fmt: skip
         surprise[places], mismatch[places] = models.min(axis=0), own.mismatch(in_group, population.views_each)
-        peers[places] = np.exp(surprise[places] - (models - np.log([count, people, 1.0])[:, None]).min(axis=0))
+        peers[places] = np.exp(surprise[places] - (models - np.log([count, people, count**0.5])[:, None]).min(axis=0))
     # The others were tried under one model only, so none may pass a leader.
     others = np.minimum(values, surprise[leaders].min())
     others[leaders] = surprise[leaders]
@@ -86,7 +87,7 @@ class _Comparison:
 
     def _centres(self, candidates: Array) -> Array:
         """With the probe in each candidate's place, as the bound needs a centre that owes the candidate nothing."""
-        return self.group.centre + (self.mean - candidates) / np.float32(self.group.members)
+        return self.group.centre + (self.mean - candidates) * np.float32(self.group.leverage)
 
     def _factors(self, between: Array) -> list[Array]:
         return [cholesky(widening * self._within + between) for widening in self._widenings]

@@ -29,8 +29,10 @@ class Prior:
     The model file holds these. `training/prior.py` fits `offset`, and searches all but `widening` and `shortfall`.
     """
 
+    alone: float
+    """The spread of the strangers round someone who is like nobody else enrolled, or is the only one."""
     close_knit: float
-    """The spread of a group about which nothing is known."""
+    """The spread of a group of a few, before they have shown theirs."""
     trust: float
     """How fast that gives way to a group's measured spread: its weight is the group's size to minus this power."""
     believed: float
@@ -79,8 +81,10 @@ class Prior:
 class Group:
     share: float
     """Of the enrolled."""
-    members: int
-    """In the sample."""
+    leverage: float
+    """How far one member moves the centre. Someone alone is their own centre, and has none."""
+    slack: float
+    """Its share of `Prior.slack`."""
     centre: Array
     between: Array
     """The covariance of a stranger's template about the centre."""
@@ -143,12 +147,13 @@ class Population:
         measured = typical.spread(departures * (count / max(count - 1, 1)) ** 0.5)
         shown = prior.believed * min(measured, prior.most_varied)
         doubt = count**-prior.trust
-        expected = typical.between(prior.close_knit**doubt * shown ** (1 - doubt))
+        expected = typical.between(prior.close_knit**doubt * shown ** (1 - doubt) if count > 1 else prior.alone)
         between = (prior.people * expected + departures.T @ departures) / (prior.people + count - 1)
         between *= np.float32(1 + 1 / count)
         within = prior.template_noise * typical.covariance + self._views
         earned = prior.earned * count / (count + 4 * prior.people)
-        return Group(count / self._size, count, centre, between, within, earned, typical.covariance @ centre)
+        leverage, slack = (1 / count, prior.slack * 4 / (3 + count)) if count > 1 else (0.0, 0.0)
+        return Group(count / self._size, leverage, slack, centre, between, within, earned, typical.covariance @ centre)
 
 
 class _Typical:

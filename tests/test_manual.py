@@ -12,7 +12,7 @@ from depthgate_daemon.cli.main import build_app
 from depthgate_daemon.config import load_config
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "pipeline/depthgate/models/README.md"]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), ROOT / "pipeline/depthgate/models/README.md"]
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 CLI = typer.main.get_command(build_app())
 
@@ -52,7 +52,7 @@ def test_the_pages_that_the_code_names_exist():
     folders = ("pipeline", "adapters", "evaluation", "daemon", "deploy")
     files = [file for folder in folders for file in (ROOT / folder).rglob("*")]
     texts = [file.read_text() for file in files if file.suffix in (".py", ".md", ".yml", ".yaml", ".toml", ".js")]
-    assert [name for name in re.findall(r"docs/[\w-]+\.md", "\n".join(texts)) if not (ROOT / name).exists()] == []
+    assert [name for name in re.findall(r"docs/[\w/-]+\.md", "\n".join(texts)) if not (ROOT / name).exists()] == []
 
 
 @each_page

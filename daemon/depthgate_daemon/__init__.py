@@ -1,4 +1,4 @@
-"""The daemon, the gallery and the command line. docs/protocol-and-api.md describes the names exported here."""
+"""The daemon, the gallery and the command line. docs/reference/python-api.md describes the names exported here."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -14,7 +14,7 @@ tests:
           - exp_labels: {severity: critical, instance: gate, job: depthgate}
             exp_annotations:
               summary: The daemon at gate does not answer
-              runbook: docs/operations.md#depthgatedown
+              runbook: docs/runbook.md#depthgatedown
   - interval: 1m
     input_series:
       - series: depthgate_workers{instance="gate",stage="matching"}
@@ -27,7 +27,7 @@ tests:
           - exp_labels: {severity: critical, instance: gate}
             exp_annotations:
               summary: A stage has no worker, so nobody is recognised
-              runbook: docs/operations.md#depthgatenoworker
+              runbook: docs/runbook.md#depthgatenoworker
   - interval: 1m
     input_series:
       - series: depthgate_sensor_up{instance="gate",sensor="door"}
@@ -44,11 +44,11 @@ tests:
           - exp_labels: {severity: critical, instance: gate, sensor: door}
             exp_annotations:
               summary: Sensor door delivers no frames
-              runbook: docs/operations.md#depthgatesensordown
+              runbook: docs/runbook.md#depthgatesensordown
           - exp_labels: {severity: critical, instance: gate, sensor: frozen}
             exp_annotations:
               summary: Sensor frozen delivers no frames
-              runbook: docs/operations.md#depthgatesensordown
+              runbook: docs/runbook.md#depthgatesensordown
   - interval: 1m
     input_series:
       - series: depthgate_gallery_up{instance="gate"}
@@ -61,7 +61,7 @@ tests:
           - exp_labels: {severity: critical, instance: gate}
             exp_annotations:
               summary: The gallery cannot be read, so removals are not picked up
-              runbook: docs/operations.md#depthgategalleryunreadable
+              runbook: docs/runbook.md#depthgategalleryunreadable
   - interval: 1m
     input_series:
       - series: depthgate_event_log_up{instance="gate"}
@@ -74,7 +74,7 @@ tests:
           - exp_labels: {severity: critical, instance: gate}
             exp_annotations:
               summary: The event log cannot be written
-              runbook: docs/operations.md#depthgateeventlogunwritable
+              runbook: docs/runbook.md#depthgateeventlogunwritable
   - interval: 1m
     input_series:
       - series: depthgate_output_up{instance="gate",output="mqtt"}
@@ -87,7 +87,7 @@ tests:
           - exp_labels: {severity: critical, instance: gate, output: mqtt}
             exp_annotations:
               summary: Output mqtt takes no records
-              runbook: docs/operations.md#depthgateoutputdown
+              runbook: docs/runbook.md#depthgateoutputdown
   - interval: 1m
     input_series:
       - series: depthgate_gallery_people_unusable{instance="gate"}
@@ -100,7 +100,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate}
             exp_annotations:
               summary: Some enrolled people cannot be recognised
-              runbook: docs/operations.md#depthgatepeopleunusable
+              runbook: docs/runbook.md#depthgatepeopleunusable
   - interval: 1m
     input_series:
       - series: depthgate_end_to_end_latency_seconds_bucket{instance="gate",sensor="door",le="0.25"}
@@ -117,7 +117,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, sensor: door}
             exp_annotations:
               summary: Results from door are over 250 ms old at p99
-              runbook: docs/operations.md#depthgateslowresults
+              runbook: docs/runbook.md#depthgateslowresults
   - interval: 1m
     input_series:
       - series: depthgate_frames_dropped_total{instance="gate",sensor="door"}
@@ -132,7 +132,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, sensor: door}
             exp_annotations:
               summary: Over 70% of the frames from door are dropped
-              runbook: docs/operations.md#depthgateoverloaded
+              runbook: docs/runbook.md#depthgateoverloaded
   - interval: 1m
     input_series:
       - series: depthgate_frames_failed_total{instance="gate",sensor="door"}
@@ -147,7 +147,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, sensor: door}
             exp_annotations:
               summary: Over 5% of the frames from door end in an error
-              runbook: docs/operations.md#depthgateframesfailing
+              runbook: docs/runbook.md#depthgateframesfailing
   - interval: 1m
     input_series:
       - series: depthgate_restarts_total{instance="gate",role="worker"}
@@ -160,7 +160,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, role: worker}
             exp_annotations:
               summary: A worker keeps being replaced
-              runbook: docs/operations.md#depthgaterestarting
+              runbook: docs/runbook.md#depthgaterestarting
   - interval: 1m
     input_series:
       - series: depthgate_messages_refused_total{instance="gate",socket="sensors"}
@@ -173,7 +173,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, socket: sensors}
             exp_annotations:
               summary: Messages are refused on the sensors socket
-              runbook: docs/operations.md#depthgatemessagesrefused
+              runbook: docs/runbook.md#depthgatemessagesrefused
   - interval: 1m
     input_series:
       - series: depthgate_connections_refused_total{instance="gate",socket="sensors"}
@@ -186,7 +186,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, socket: sensors}
             exp_annotations:
               summary: Connections are refused on the sensors socket
-              runbook: docs/operations.md#depthgateconnectionsrefused
+              runbook: docs/runbook.md#depthgateconnectionsrefused
   - interval: 1m
     input_series:
       - series: depthgate_records_missed_total{instance="gate",reader="subscriber"}
@@ -199,7 +199,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, reader: subscriber}
             exp_annotations:
               summary: Records were lost to a slow subscriber
-              runbook: docs/operations.md#depthgaterecordsmissed
+              runbook: docs/runbook.md#depthgaterecordsmissed
   - interval: 1m
     input_series:
       - series: depthgate_sensor_blank{instance="gate",sensor="door"}
@@ -212,7 +212,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, sensor: door}
             exp_annotations:
               summary: Sensor door sees nothing
-              runbook: docs/operations.md#depthgatesensorblank
+              runbook: docs/runbook.md#depthgatesensorblank
   - interval: 1m
     input_series:
       - series: depthgate_alerts_total{instance="gate",sensor="door",kind="card_paused"}
@@ -225,7 +225,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, sensor: door, kind: card_paused}
             exp_annotations:
               summary: Attempts keep failing at sensor door
-              runbook: docs/operations.md#depthgaterepeatedfailures
+              runbook: docs/runbook.md#depthgaterepeatedfailures
   - interval: 1m
     input_series:
       - series: depthgate_gallery_key_up{instance="gate"}
@@ -238,7 +238,7 @@ tests:
           - exp_labels: {severity: critical, instance: gate}
             exp_annotations:
               summary: The gallery's master key is missing or wrong
-              runbook: docs/operations.md#depthgatekeymissing
+              runbook: docs/runbook.md#depthgatekeymissing
   # The door falls from 90% to 60% after a day. The quiet one has too few attempts to judge.
   - interval: 5m
     input_series:
@@ -258,7 +258,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, sensor: door}
             exp_annotations:
               summary: Sensor door accepts too few of those who come
-              runbook: docs/operations.md#depthgateacceptancefalling
+              runbook: docs/runbook.md#depthgateacceptancefalling
   - interval: 1m
     input_series:
       - series: depthgate_sensor_scale_error{instance="gate",sensor="door",of="depth"}
@@ -271,7 +271,7 @@ tests:
           - exp_labels: {severity: warning, instance: gate, sensor: door}
             exp_annotations:
               summary: Sensor door measures over 5% too large or too small
-              runbook: docs/operations.md#depthgatesensoroffscale
+              runbook: docs/runbook.md#depthgatesensoroffscale
   - interval: 1m
     input_series:
       - series: depthgate_osdp_link_up{instance="gate",sensor="door",peer="panel"}
@@ -284,4 +284,4 @@ tests:
           - exp_labels: {severity: critical, instance: gate, sensor: door, peer: panel}
             exp_annotations:
               summary: Sensor door has no OSDP link to its panel
-              runbook: docs/operations.md#depthgateosdplinkdown
+              runbook: docs/runbook.md#depthgateosdplinkdown

@@ -1,4 +1,4 @@
-"""Evaluating methods on labelled scans. `docs/datasets-and-evaluation.md` describes these names, with an example."""
+"""Evaluating methods on labelled scans. `docs/reference/python-api.md` describes these names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -17,7 +17,7 @@ def _number(value: float) -> float | None:
 
 
 def probe_rows(protocol: Protocol, seen: Mapping[Entry, Observation], results: Results) -> Iterator[dict[str, Any]]:
-    """What does not apply is None. `docs/datasets-and-evaluation.md` lists the columns."""
+    """What does not apply is None. `docs/reference/results.md` lists the columns."""
     trials, ids, names = results.trials, results.person_ids, results.reference_people.tolist()
     own, rivals, rival_scores = results.own_scores, *results.rivals
     for row, probe in enumerate(protocol.probes):

@@ -83,12 +83,12 @@ def test_defaults_are_those_of_the_library():
 
 
 def test_the_documented_examples_load(tmp_path):
-    examples = re.findall(r"```toml\n(.*?)```", (DOCS / "configuration.md").read_text(), re.DOTALL)
+    examples = re.findall(r"```toml\n(.*?)```", (DOCS / "reference/configuration.md").read_text(), re.DOTALL)
     assert [load(tmp_path, example) for example in examples]
 
 
 def test_every_metric_is_documented():
-    manual = (DOCS / "operations.md").read_text()
+    manual = (DOCS / "reference/metrics.md").read_text()
     names = [family.name.removeprefix("depthgate_") for family in Metrics().registry.collect()]
     assert [name for name in names if not name.startswith("process_") and f"`{name}" not in manual] == []
 

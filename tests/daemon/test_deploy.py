@@ -29,11 +29,11 @@ def test_promtool_fires_every_alert_and_each_has_a_runbook_entry():
         subprocess.run([program("promtool"), *arguments], cwd=DEPLOY / "prometheus", check=True)
     cases = yaml.safe_load((DEPLOY / "prometheus/alerts.test.yml").read_text())["tests"]
     fired = {check["alertname"] for case in cases for check in case["alert_rule_test"] if check["exp_alerts"]}
-    entries = set(re.findall(r"^### (Depthgate\w+)$", (ROOT / "docs/operations.md").read_text(), re.MULTILINE))
+    entries = set(re.findall(r"^### (Depthgate\w+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE))
     assert fired == entries == {rule["alert"] for rule in RULES}
     families = {family.name for family in Metrics().registry.collect()}
     for rule in RULES:
-        assert rule["annotations"]["runbook"] == f"docs/operations.md#{rule['alert'].lower()}"
+        assert rule["annotations"]["runbook"] == f"docs/runbook.md#{rule['alert'].lower()}"
         assert {re.sub("_(total|bucket)$", "", name) for name in re.findall(r"depthgate_\w+", rule["expr"])} <= families
 
 

@@ -19,7 +19,7 @@ from depthgate_evaluation.picture import depth_range
 def example(tmp_path_factory):
     """What the manual's example leaves behind, run on the dataset that the manual says to make."""
     folder, names = tmp_path_factory.mktemp("example"), {}
-    manual = (Path(__file__).parents[2] / "docs/datasets-and-evaluation.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/evaluation.md").read_text()
     assert "depthgate simulate scans --people 12 --probes 4\n" in manual
     list(write_dataset(load_heads(), Plan(12, 4), folder / "scans", "png"))
     (code,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)

@@ -167,7 +167,7 @@ def test_another_matcher_reuses_the_registrations_but_not_the_scores(scans, firs
 
 
 def test_the_manuals_matcher_works_and_is_scored_afresh_after_an_edit(scans, tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/methods.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/plug-ins.md").read_text()
     source = next(code for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL) if "MyMatcher" in code)
     (tmp_path / "mine-1.dist-info").mkdir()
     (tmp_path / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")

@@ -1,4 +1,4 @@
-"""The top level of the config, and loading it. docs/configuration.md describes every setting."""
+"""The top level of the config, and loading it. docs/reference/configuration.md describes every setting."""
 
 import os
 from dataclasses import replace

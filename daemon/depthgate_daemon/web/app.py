@@ -1,4 +1,4 @@
-"""The routes. docs/http-api.md describes them."""
+"""The routes. docs/reference/http-api.md describes them."""
 
 import asyncio
 import threading

@@ -1,1 +1,1 @@
-"""What the daemon's processes say to each other. docs/protocol-and-api.md is the specification."""
+"""What the daemon's processes say to each other. docs/reference/wire-protocol.md is the specification."""

@@ -72,7 +72,7 @@ def simulated(tally, data, people, seed):
         recogniser, rng = Recogniser(), np.random.default_rng(seed)
         for number in range(people):
             enrol(recogniser, str(number), enrolment(draw_person(heads, seed, number), kind, rng))
-        for number in map(int, recogniser.templates.templates):
+        for number in map(int, recogniser.templates):
             person, stranger = draw_person(heads, seed, number), draw_person(heads, seed, people + number)
             for reaction in get_args(Reaction):
                 visitor = Challenged(person, stranger, reaction, kind, rng)

@@ -13,7 +13,7 @@ sys.path.insert(1, str(Path(__file__).parents[1]))
 
 from yardstick import yardstick_ms
 
-PARTS = ("frames", "search", "daemon_load", "start_up", "large_gallery", "interfaces", "formats")
+PARTS = ("frames", "search", "daemon_load", "start_up", "large_gallery", "million", "interfaces", "formats")
 
 
 def main(parts: list[str]) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import httpx
@@ -38,6 +38,8 @@ from depthgate_daemon.web.tokens import Tokens
 from depthgate_daemon.wire.arrays import pack_arrays
 
 SEED, SCANNED_PEOPLE, CLIP_FRAMES = 77, 200, 45
+STORED_WHOLE = 100_000
+"""To spare the disk, the people past this number have no crop or whole template, which no search would read."""
 
 
 @contextmanager
@@ -122,29 +124,32 @@ def _scanned() -> tuple[Recogniser, list[Enrolment]]:
     return recogniser, [recogniser.prepare([scan.frame]) for scan in scans]
 
 
-def templates(people: int) -> dict[str, Arrays]:
+def templates(people: int) -> Iterator[tuple[str, Arrays]]:
     """Those of scanned people, and then others whose means come from a Gaussian fitted to theirs."""
     real, rng = [enrolment.template for enrolment in _scanned()[1]], np.random.default_rng(SEED)
     means = np.array([template["mean"] for template in real])
     drawn = rng.multivariate_normal(means.mean(axis=0), np.cov(means.T), people).astype(means.dtype)
-    means = [*means, *drawn][:people]
-    return {person_name(number): real[number % len(real)] | {"mean": mean} for number, mean in enumerate(means)}
+    for number, mean in enumerate(islice(chain(means, drawn), people)):
+        yield person_name(number), real[number % len(real)] | {"mean": mean}
 
 
 def _fill(store: Store, people: int) -> None:
     """The rows that enrolling would write, but a thousand people to a transaction."""
     recogniser, enrolments = _scanned()
     crops = [pack_crops({b"": enrolment.crops[0]}) for enrolment in enrolments]
-    seals = Seals(master := Master(store.location))
-    numbered = enumerate(map(pack_arrays, templates(people).values()))
+    seals, rng = Seals(master := Master(store.location)), np.random.default_rng(SEED)
+    ids = sorted(rng.bytes(16).hex() for _ in range(people))  # the sample that is read whole has the lowest
+    ids[:STORED_WHOLE] = rng.permutation(ids[:STORED_WHOLE]).tolist()
+    numbered = enumerate(templates(people))
     while batch := list(islice(numbered, 1000)):
         with store.database.transaction(write=True) as connection:
             key, rows = master.current(connection), []
-            for number, template in batch:
+            for number, (name, template) in batch:
                 person = replace(
-                    new_person(person_name(number)), credential=f"card-{number}", scans=1, change=number + 1
+                    new_person(name), id=ids[number], credential=f"card-{number}", scans=1, change=number + 1
                 )
-                rows.append(seals.rows(key, person, crops[number % len(crops)], recogniser.method, template))
-            for table in rows[0]:
+                own = crops[number % len(crops)] if number < STORED_WHOLE else []
+                rows.append(seals.rows(key, person, own, recogniser.method, pack_arrays(template)))
+            for table in rows[0] if number < STORED_WHOLE else [schema.people]:
                 connection.execute(insert(table), [row for each in rows for row in each[table]])
             connection.execute(update(schema.state).values(change=number + 1, checksum=sum(range(number + 2))))

@@ -17,7 +17,7 @@ from rig import Command, Rig, wait_for
 from depthgate_daemon.metrics import LATENCY_BUCKETS_S
 from depthgate_daemon.web.tokens import Tokens
 
-SENSORS, FPS, LIVE_S, REPLAY_PASSES = 4, 30, 15, 20
+SENSORS, FPS, LIVE_S, REPLAY_PASSES = 8, 30, 15, 10
 BROWSER = shutil.which("chromium")
 
 

@@ -32,11 +32,11 @@ CAMERAS = {
 
 def measure(unit_ms: float) -> Iterator[Line]:
     recogniser = Recogniser()
-    recogniser.update(templates(1000))
+    recogniser.update(dict(templates(1000)))
     for name, (sensor, allowance) in CAMERAS.items():
         count = FRAMES if allowance else FRAMES // 4
         for what, target, frames in (
-            ("a face", 0.5, _faces(sensor, count)),
+            ("a face", 0.35, _faces(sensor, count)),
             ("nobody, a bare room", 0.06, _rooms(sensor, count, things=0)),
             ("nobody, a cluttered room", 0.06, _rooms(sensor, count, things=8)),
         ):

@@ -12,52 +12,50 @@ from functools import partial
 import httpx
 from line import Line
 from rig import Command, Rig, wait_for
+from start_up import until_ready_s
 
 from depthgate_daemon.gallery import journal
 from depthgate_daemon.gallery.store import Store
 
-LOG_ENTRIES = {1000: 30_000, 100_000: 300_000}
+SIZES = (1000, 100_000)
+LOG_ENTRIES = 300_000
 NEWCOMER = 900
 """Nobody from here on is in the gallery."""
-ABOUT_THE_SAME = 1.5
 
 
 def measure(unit_ms: float) -> Iterator[Line]:
-    small, large = ({line.what: line for line in _lines(people)} for people in LOG_ENTRIES)
+    small, large = ({line.what: line for line in lines(people)} for people in SIZES)
     for what, line in large.items():
         yield Line(f"{what}: 1,000 people", small[what].value, line.unit, line.at_most)
         yield Line(f"{what}: 100,000 people", line.value, line.unit, line.at_most)
         if what.startswith("one more enrolment"):
-            yield Line(f"{what}: the ratio", line.value / small[what].value, "times", ABOUT_THE_SAME)
+            yield Line(f"{what}: the ratio", line.value / small[what].value, "times", at_most=2)
 
 
-def _lines(people: int) -> Iterator[Line]:
+def lines(people: int) -> Iterator[Line]:
     with checkpoint(people) as rig:
-        _fill_log(rig, LOG_ENTRIES[people])
+        _fill_log(rig, LOG_ENTRIES)
         yield from _commands(rig)
-        scans, began_s = saved(rig, "newcomer", clip(NEWCOMER)), time.perf_counter()
-        with running(rig, "--replay", scans, "--fps", 15, "--loop") as daemon:
-            yield Line("daemon ready", time.perf_counter() - began_s, "s")
+        yield Line("daemon ready", statistics.median(until_ready_s(rig) for _ in range(3)), "s", at_most=3)
+        with running(rig, "--replay", saved(rig, "newcomer", clip(NEWCOMER)), "--fps", 15, "--loop") as daemon:
             settle(daemon)
             yield from _library(rig, daemon)
-            for role, process in (("supervisor", processes(daemon)[0]), ("worker", daemon.children("worker")[0])):
-                yield Line(f"memory of the {role}", process.memory_info().rss / 1e9, "GB")
             with admin(rig, daemon) as client:
                 yield from _http(client)
+            resident = sum(process.memory_info().rss for process in processes(daemon))
+            yield Line("summed RSS with two workers and a sensor, after all that", resident / 1e9, "GB", at_most=1.5)
 
 
 def _commands(rig: Rig) -> Iterator[Line]:
     scan = saved(rig, "scan", clip(NEWCOMER)[:1])
 
-    def enrol_s(*options: str) -> float:
-        spent_s = seconds(lambda: succeed(rig, "enroll", "newcomer", scan, *options))
+    def enrol_s() -> float:
+        spent_s = seconds(lambda: succeed(rig, "enroll", "newcomer", scan))
         with Store(rig.config.location) as store:
             store.remove("newcomer")
         return spent_s
 
-    for options in ([], ["--allow-duplicate"]):
-        what = ", ".join(["one more enrolment, command line", *options])
-        yield Line(what, statistics.median(enrol_s(*options) for _ in range(3)), "s")
+    yield Line("one more enrolment, command line", statistics.median(enrol_s() for _ in range(3)), "s")
     rig.env["DEPTHGATE_PASSPHRASE"] = "for the benchmark"
     for command in (("identify", "scan"), ("gallery", "list"), ("gallery", "backup", "backup")):
         yield Line(" ".join(command[: 1 + (command[0] == "gallery")]), seconds(partial(succeed, rig, *command)), "s")

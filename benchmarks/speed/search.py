@@ -21,8 +21,8 @@ PEOPLE, PROBES, TIMED = 100_000, 1000, 60
 
 def measure(unit_ms: float) -> Iterator[Line]:
     small, large = Recogniser(), Recogniser()
-    small.update(templates(1000))
-    large.update(templates(PEOPLE))
+    small.update(dict(templates(1000)))
+    large.update(dict(templates(PEOPLE)))
     enrolled = _probes([number % SCANNED_PEOPLE for number in range(PROBES)])
     small_ms, large_ms = (np.median(times_ms(partial(r.identify, f) for f in enrolled[:TIMED])) for r in (small, large))
     yield Line("what 100,000 people add to a frame against 1,000", (large_ms - small_ms) / unit_ms, "Y", at_most=1)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,18 +11,19 @@ from depthgate.methods import load_method
 from depthgate.progress import Progress
 from depthgate.recogniser import Recogniser
 from depthgate.results import Result
+from depthgate.template_index import TemplateIndex
 from depthgate_adapters.sources import Capture, replay
 from depthgate_daemon.config import Config, load_config
 from depthgate_daemon.errors import GalleryError
 from depthgate_daemon.gallery.actor import Actor
 from depthgate_daemon.gallery.audit import Finding, audit
 from depthgate_daemon.gallery.enrolment import Enrolled, EnrolmentRequest, enrol
-from depthgate_daemon.gallery.index import WHOLE_TEMPLATES, GalleryIndex
 from depthgate_daemon.gallery.people import Details, Person, new_person
 from depthgate_daemon.gallery.rates import DEFAULT_SECONDS, RatesReport, report_rates
-from depthgate_daemon.gallery.store import ChangedMeanwhile, Store
+from depthgate_daemon.gallery.store import Store
 from depthgate_daemon.gallery.sync import GallerySync
 from depthgate_daemon.records import with_names
+from depthgate_daemon.wire import templates
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +44,6 @@ class Gallery:
         self.config = (config or load_config()).overridden(gallery=gallery and str(gallery))
         self.location = self.config.location
         self._recogniser = Recogniser(load_method(self.config.method, self.config.model), self.config.stranger_rate)
-        self._index = GalleryIndex(self._recogniser.method, lambda ids: self._open()[1].templates(ids))
-        self._recogniser.templates = self._index
         self._people: dict[str, Person] = {}
         """Not those who came as outlines, until a result names them."""
         self._opened: tuple[Store, GallerySync] | None = None
@@ -101,10 +99,7 @@ class Gallery:
 
     def report(self, seconds: float = DEFAULT_SECONDS, progress: Progress = lambda *_: None) -> RatesReport:
         """Expected stranger and refusal rates, and who should enrol again. A large gallery is sampled for `seconds`."""
-        store = self._existing()
-        while True:
-            with suppress(ChangedMeanwhile):
-                return report_rates(store, self._recogniser, self.unusable(), seconds, progress)
+        return report_rates(self._existing(), self._recogniser, self.unusable(), seconds, progress)
 
     def unusable(self) -> dict[str, str]:
         """By id, why each of these people has no template for this method."""
@@ -139,11 +134,11 @@ class Gallery:
             return
         for changes in self._open()[1].changes():
             changes.apply_to(self._people)
-            self._index.update(changes.removed, changes.templates, changes.outlines)
+            templates.update(self._recogniser, changes.templates, changes.removed)
 
-    def _current(self) -> tuple[GalleryIndex, int]:
+    def _current(self) -> tuple[TemplateIndex, int]:
         self.refresh()
-        return self._index, self._open()[1].checked.change
+        return self._recogniser.templates, self._open()[1].checked.change
 
     def _claimed_id(self, name: str) -> str:
         if self._opened is None:
@@ -162,7 +157,7 @@ class Gallery:
     def _open(self) -> tuple[Store, GallerySync]:
         if self._opened is None:
             store = Store(self.location, self._actor)
-            self._opened = store, GallerySync(store, self._recogniser, WHOLE_TEMPLATES)
+            self._opened = store, GallerySync(store, self._recogniser, details=False)
         return self._opened
 
 

@@ -13,7 +13,7 @@ from depthgate.recogniser import STAGES, Recogniser, Stage
 from depthgate_daemon.errors import DaemonError, explain, failure
 from depthgate_daemon.runtime.gc_freeze import gc_freeze
 from depthgate_daemon.runtime.warm_up import warm_up
-from depthgate_daemon.wire.arrays import unpack_arrays
+from depthgate_daemon.wire import templates
 from depthgate_daemon.wire.messages import (
     WORKER_PROTOCOL,
     Compiling,
@@ -50,8 +50,8 @@ def serve(
             elif isinstance(message, Templates) and recogniser is not None:
                 if message.reset:
                     recogniser = Recogniser(recogniser.method, recogniser.stranger_rate)
-                templates = {person: unpack_arrays(packed.tobytes()) for person, packed in arrays.items()}
-                recogniser.update(templates, message.removed)
+                packed = dict(zip(message.people, templates.parted(arrays), strict=True))
+                templates.update(recogniser, packed, message.removed)
                 link.send(hello(run=run))  # which asks for the next batch
             elif isinstance(message, Job) and recogniser is not None:
                 state, arrays = work_on(recogniser, stages, message.state, arrays)

@@ -16,7 +16,7 @@ from depthgate.decision import RIVAL_MARGIN
 from depthgate.stages import Face, Matcher
 from depthgate.template_index import TemplateIndex
 
-SAME_PERSON_FMR = 1e-3
+SAME_PERSON_FMR = 1e-4
 """The share of other people whose scans, taken together, may pass as the stored person's (1:1)."""
 ONE_SCAN_FMR = 0.25
 """The same for one scan that has strayed among a person's own. It has little evidence, so its test is looser."""
@@ -52,7 +52,7 @@ class FaceCheck:
 
 def check_face(evidence: Arrays, gallery: TemplateIndex, own: str | None = None) -> FaceCheck:
     """`own` is whom the face is said to belong to."""
-    if not gallery.templates:
+    if not gallery:
         return FaceCheck(-math.inf, False, [])
     scores = gallery.score(evidence)
     surprise, claimed = np.array(scores.surprise, np.float64), -math.inf
@@ -81,13 +81,13 @@ def quality_of(
     matcher: Matcher, evidence: Arrays, gallery: TemplateIndex, stranger_rate: float, own: str | None = None
 ) -> Quality | None:
     """`own` is the person, if they may be in the gallery already. None if the matcher gives no `attainable`."""
-    if gallery.templates:
+    if gallery:
         attainable = gallery.score(evidence).attainable
     else:
         attainable = matcher.score(evidence, matcher.index([matcher.enrol(evidence)])).attainable
     if not math.isfinite(attainable):
         return None
-    needed = math.log((len(gallery.templates) + (own not in gallery.templates)) / stranger_rate)
+    needed = math.log((len(gallery) + (own not in gallery)) / stranger_rate)
     grade: Literal["good", "fair", "poor"]
     grade = "good" if attainable >= GOOD_MARGIN * needed else "fair" if attainable >= FAIR_MARGIN * needed else "poor"
     return Quality(grade, round(float(attainable), 1), round(needed, 1))
@@ -99,7 +99,7 @@ def is_fit_to_learn(face: Face) -> bool:
 
 def is_strong_match(view: Arrays, template: Arrays, gallery: TemplateIndex, own: str) -> bool:
     """Whether one view is beyond doubt of the person of `template`, which stands in for theirs in the gallery."""
-    if (stored := gallery.templates.get(own)) is None:
+    if (stored := gallery.get(own)) is None:
         return False
     gallery.put(own, template)
     try:

@@ -17,6 +17,8 @@ from depthgate.template_index import TemplateIndex
 FOLDS = 4
 """A person's scans are cut into this many runs. Each is one probe, as the frames of an approach would be."""
 STRANGER_FOLDS = 5
+MOST_STRANGERS_AT_ONCE = 200
+"""So that a matcher which learns from a sample of a large gallery keeps most of it."""
 CONFIDENCE = 0.95
 
 
@@ -86,8 +88,8 @@ def cross_validate(recogniser: Recogniser, views: Mapping[str, Sequence[Arrays]]
                 trials[person].refused += alone != person
                 trials[person].refused_with_card += with_card != person
     # Whoever stands in for a stranger leaves the gallery, so that nothing which it has learned comes from them.
-    people = list(views) if len(gallery.templates) > 1 else []
-    most = math.ceil(len(gallery.templates) / STRANGER_FOLDS)
+    people = list(views) if len(gallery) > 1 else []
+    most = min(math.ceil(len(gallery) / STRANGER_FOLDS), MOST_STRANGERS_AT_ONCE)
     for first in range(0, len(people), most):
         with _replaced(gallery, dict.fromkeys(strangers := people[first : first + most])):
             for person in strangers:
@@ -104,7 +106,7 @@ def _runs(scans: int) -> list[slice]:
 @contextmanager
 def _replaced(gallery: TemplateIndex, templates: Mapping[str, Arrays | None]) -> Iterator[None]:
     """None takes a person out."""
-    stored = {person: gallery.templates[person] for person in templates}
+    stored = {person: gallery[person] for person in templates}
     try:
         for person, template in templates.items():
             if template is None:

@@ -210,9 +210,9 @@ class Recogniser:
         work.evidence, work.restarted = self._fuse(work.evidence, latest)
         if work.decided_evidence is not None:
             work.differs_from_decided = matcher.fuse(work.decided_evidence, work.evidence) is None
-        if work.claim is not None and work.claim not in self.templates.templates:
+        if work.claim is not None and work.claim not in self.templates:
             return Result(Outcome.ERROR, "the claimed person is not enrolled")
-        if not self.templates.templates:
+        if not self.templates:
             return Result(Outcome.UNKNOWN, "the gallery is empty")
         scores = self.templates.score(work.evidence)
         work.scored = self.templates.people, scores

@@ -1,6 +1,6 @@
 """The three stages of a method, and what passes between them."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
@@ -134,14 +134,18 @@ class Matcher(Protocol):
 
 @runtime_checkable
 class Outlining(Protocol):
-    """Optional. A matcher that reads only part of most templates, so that a large gallery need not be loaded whole."""
+    """Optional. A matcher that needs only an outline of most templates, so that a large gallery is not loaded whole.
+
+    Its index is `Outlined`, and may begin empty.
+    """
 
     @property
     def searched(self) -> Collection[str]:
-        """The arrays that `index`, `wanted` and `score` may read of every template."""
+        """The arrays of an outline. Each has one shape and type for everyone."""
 
-    def wanted(self, evidence: Arrays, index: Any) -> Iterable[int]:
-        """The places whose other arrays `score` will read."""
+    @property
+    def sampled(self) -> int:
+        """How many templates it needs whole. Any chosen at random will do."""
 
 
 def searched_arrays(matcher: Matcher) -> tuple[str, ...]:
@@ -165,6 +169,15 @@ class Amendable(Protocol):
 
     def withdraw(self, place: int) -> None:
         """The last template moves into that place."""
+
+
+class Outlined(Amendable, Protocol):
+    """The index of an `Outlining` matcher. `append` takes an outline too."""
+
+    def extend(self, outlines: Arrays) -> None:
+        """Each array has a row for each person."""
+
+    def outline(self, place: int) -> Arrays: ...
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def test_scores_depend_on_who_is_enrolled_and_not_on_how_they_came_to_be(default
     for number, stays in changes:
         amended.put(str(number), spare.pop()) if stays else amended.remove(str(number))
     amended.put("right", template)
-    for person, each in amended.templates.items():
+    for person, each in amended.items():
         fresh.put(person, each)
 
     one, other = (matcher.score(evidence, each.index()) for each in (amended, fresh))

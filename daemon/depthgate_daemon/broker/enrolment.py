@@ -14,6 +14,7 @@ from depthgate.arrays import Arrays
 from depthgate.enrolment import Quality, quality_of
 from depthgate.errors import EnrolmentError
 from depthgate.frame import Frame
+from depthgate.recogniser import Recogniser
 from depthgate.template_index import TemplateIndex
 from depthgate.tracking.enrolment_capture import SCANS, STEPS
 from depthgate_daemon.broker.control import Control
@@ -22,12 +23,11 @@ from depthgate_daemon.errors import Conflict, NotFound, explain
 from depthgate_daemon.gallery.actor import DAEMON, Actor
 from depthgate_daemon.gallery.enrolment import DuplicateFace, EnrolmentRequest, enrol
 from depthgate_daemon.gallery.growth import grow, is_due
-from depthgate_daemon.gallery.index import WHOLE_TEMPLATES, GalleryIndex
 from depthgate_daemon.gallery.people import Person, new_person
 from depthgate_daemon.gallery.store import ChangedMeanwhile
 from depthgate_daemon.gallery.sync import Changes
 from depthgate_daemon.gallery.watch import GalleryWatch
-from depthgate_daemon.wire.arrays import unpack_arrays
+from depthgate_daemon.wire import templates
 
 log = logging.getLogger(__name__)
 
@@ -198,8 +198,7 @@ class _LiveIndex:
         self._watch, self._on_removal = watch, on_removal
         self.lock = threading.RLock()
         """Hold it to use the index. The gallery's own thread never waits for it."""
-        self._packed: dict[str, bytes] = {}
-        self._index = GalleryIndex(watch.recogniser.method, lambda ids: {key: self._packed[key] for key in ids})
+        self._recogniser = Recogniser(watch.recogniser.method)
         self._pending: SimpleQueue[Changes] = SimpleQueue()
         self._woken, self._opened = threading.Event(), False
 
@@ -214,12 +213,12 @@ class _LiveIndex:
         self.open()
         change = self._watch.settle()
         self._apply()
-        return self._index, change
+        return self._recogniser.templates, change
 
     def latest(self) -> TemplateIndex:
         """Without waiting to be sure that it is up to date."""
         self._apply()
-        return self._index
+        return self._recogniser.templates
 
     def _offer(self, changes: Changes) -> None:
         if changes.removed:
@@ -233,14 +232,7 @@ class _LiveIndex:
             self._apply()
 
     def _apply(self) -> None:
-        names = self._watch.recogniser.method.searched
         with self.lock:
             while not self._pending.empty():
                 changes = self._pending.get()
-                for person_id in changes.removed:
-                    self._packed.pop(person_id, None)
-                    self._index.remove(person_id)
-                for person_id, packed in changes.templates.items():
-                    self._packed[person_id], template = packed, unpack_arrays(packed)
-                    outlined = names and len(self._packed) > WHOLE_TEMPLATES
-                    self._index.put(person_id, {name: template[name] for name in names} if outlined else template)
+                templates.update(self._recogniser, changes.templates, changes.removed)

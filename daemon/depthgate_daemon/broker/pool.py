@@ -17,7 +17,6 @@ from depthgate_daemon.metrics import Metrics
 from depthgate_daemon.runtime.children import Children
 from depthgate_daemon.runtime.clock import Clock
 from depthgate_daemon.wire.messages import (
-    MAX_ARRAYS,
     WORKER_PROTOCOL,
     Compiling,
     Done,
@@ -30,11 +29,12 @@ from depthgate_daemon.wire.messages import (
 )
 from depthgate_daemon.wire.ports import Port, Sent
 from depthgate_daemon.wire.sockets import HELLO_INTERVAL_S
+from depthgate_daemon.wire.templates import joined
 
 log = logging.getLogger(__name__)
 
 COMPILE_LEASE_S = 300.0
-TEMPLATE_BATCH_BYTES = 4 << 20
+TEMPLATE_BATCH_PEOPLE, TEMPLATE_BATCH_BYTES = 8192, 4 << 20
 LEASE_S_PER_TEMPLATE = 0.001
 """After a change a matcher may index the whole gallery again, which is not held against the job that waits for it."""
 ANSWER_SHAPES = {"face/pose": (4, 4), "face/nose_mm": (3,), "face/occluded": (1,), "second_face_mm": (3,)}
@@ -73,6 +73,11 @@ class Pool:
     @property
     def people(self) -> int:
         return len(self._templates)
+
+    @property
+    def up_to_date(self) -> bool:
+        """Some worker has been sent every template."""
+        return any("matching" in worker.stages and not worker.owed for worker in self._workers.values())
 
     def serves_every_stage(self) -> bool:
         return {stage for worker in self._workers.values() if worker.filled for stage in worker.stages} == set(STAGES)
@@ -151,7 +156,7 @@ class Pool:
         self._rest(worker)
         self._children.joined(peer, healthy=True)
         self._count_workers()
-        if "matching" not in worker.stages or self._send_templates(worker, Templates(reset=True), {}):
+        if "matching" not in worker.stages or self._send_templates(worker, Templates(reset=True), []):
             self._owe(worker, self._templates)
 
     def _rest(self, worker: _Worker) -> None:
@@ -193,22 +198,22 @@ class Pool:
 
     def _send_owed(self, worker: _Worker) -> None:
         """One batch, so that a large gallery neither stalls the broker nor lies in a queue as a second copy."""
-        batch: Arrays = {}
+        batch: dict[str, bytes] = {}
         removed: list[str] = []
         size = 0
-        while worker.owed and len(batch) + len(removed) < MAX_ARRAYS and size < TEMPLATE_BATCH_BYTES:
+        while worker.owed and len(batch) + len(removed) < TEMPLATE_BATCH_PEOPLE and size < TEMPLATE_BATCH_BYTES:
             if (template := self._templates.get(person := worker.owed.popleft())) is None:
                 removed.append(person)
             else:
-                batch[person] = np.frombuffer(template, np.uint8)
+                batch[person] = template
                 size += len(template)
         worker.filled |= not worker.owed
         if batch or removed:
-            self._send_templates(worker, Templates(removed=removed), batch)
+            self._send_templates(worker, Templates(removed=removed, people=list(batch)), list(batch.values()))
 
-    def _send_templates(self, worker: _Worker, message: Templates, arrays: Arrays) -> bool:
+    def _send_templates(self, worker: _Worker, message: Templates, templates: list[bytes]) -> bool:
         worker.unindexed = True
-        if not (sent := self._port.send(worker.peer, message, arrays) is Sent.QUEUED):
+        if not (sent := self._port.send(worker.peer, message, joined(templates)) is Sent.QUEUED):
             self._dismiss(worker)  # it must not go on matching against people who were removed
         return sent
 

@@ -173,7 +173,7 @@ class _Attempt:
         return kept, f"left out as too unlike the stored person: scan {strays}" if strays else None
 
     def _everyone(self) -> TemplateIndex:
-        return self._gallery or self._current()[0]
+        return self._current()[0] if self._gallery is None else self._gallery
 
     def _fused(self, scans: Iterable[Arrays]) -> Arrays:
         if (evidence := fused(self._recogniser.method.matcher, list(scans))) is None:

@@ -151,7 +151,7 @@ def _sampled_views(
     store: Store, recogniser: Recogniser, people: list[Person], seconds: float, progress: Progress
 ) -> Iterator[tuple[str, list[Arrays]]]:
     """Ids are random, so their order gives a fair sample, and the same one each time."""
-    sample = sorted((each for each in people if each.id in recogniser.templates.templates), key=lambda each: each.id)
+    sample = sorted((each for each in people if each.id in recogniser.templates), key=lambda each: each.id)
     until_s = None
     for done, person in enumerate(sample := sample[:MOST_PEOPLE], 1):
         try:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Connection, Select, and_, select
+from sqlalchemy import Connection, Select, and_, null, select
 
 from depthgate.frame import Frame
 from depthgate.stages import Method
@@ -24,6 +24,7 @@ from depthgate_daemon.gallery.people import (
 from depthgate_daemon.gallery.schema import former_details, people, scans, state, templates
 from depthgate_daemon.gallery.sealing import FormerDetails, Seals, Stored
 from depthgate_daemon.gallery.search import name_order
+from depthgate_daemon.wire.templates import outline_of
 
 log = logging.getLogger(__name__)
 
@@ -119,19 +120,22 @@ class Reader:
             rows = connection.execute(query.order_by(scans.c.number)).all()
         return dict(map(self._seals.crop, rows))
 
-    def changed(self, after: int, method: Method, *, outlines: bool = False) -> Page:
-        """The first of those who have changed since `after`. With `outlines`, those who have one come as that."""
-        outlines &= bool(method.searched)
-        query = select(people.c.id, people.c.change, people.c.key, people.c.outline) if outlines else _whole(method)
+    def changed(self, after: int, method: Method, *, details: bool = True) -> Page:
+        """The first of those who have changed since `after`, with outlines for templates if the method has them.
+
+        Without `details`, someone with an outline may come without their `person`.
+        """
+        outlines = select(*people.c["id", "change", "key", "outline"], people.c.details if details else null())
+        query = (outlines if method.searched else _whole(method)).where(people.c.change > after)
         with self.database.transaction() as connection:
             change, checksum = self._state(connection)
-            rows = connection.execute(query.where(people.c.change > after).order_by(people.c.change).limit(PAGE)).all()
-            more_after = rows[-1].change if len(rows) == PAGE else None
-            stored = [each for row in rows if (each := self._seals.outlined(row, method))] if outlines else []
-            if outlines:
-                lacking = {row[0] for row in rows} - {each.id for each in stored}
-                rows = connection.execute(_whole(method).where(people.c.id.in_(lacking))).all() if lacking else []
-        return Page(stored + [self._seals.whole(row, method) for row in rows], more_after, change, checksum)
+            rows = connection.execute(query.order_by(people.c.change).limit(PAGE)).all()
+            stored = (
+                list(self._outlined(connection, rows, method))
+                if method.searched
+                else [self._seals.whole(row, method) for row in rows]
+            )
+        return Page(stored, rows[-1].change if len(rows) == PAGE else None, change, checksum)
 
     def stored(self, ids: Collection[str], method: Method) -> list[Stored]:
         with self.database.transaction() as connection:
@@ -180,6 +184,17 @@ class Reader:
     def _row(self, connection: Connection, name: str) -> Any:
         self._master.current(connection)
         return row_of(connection, self._seals, name)
+
+    def _outlined(self, connection: Connection, rows: Collection[Any], method: Method) -> Iterator[Stored]:
+        lacking = []
+        for row in rows:
+            if (stored := self._seals.outlined(row, method)) is None:
+                lacking.append(row.id)
+            else:
+                yield stored
+        for row in connection.execute(_whole(method).where(people.c.id.in_(lacking))).all() if lacking else ():
+            stored = self._seals.whole(row, method)
+            yield stored._replace(template=stored.template and outline_of(stored.template, method.searched))
 
     def _former(self, connection: Connection, ids: Collection[str] | None) -> Iterator[FormerDetails]:
         query = select(people.c.id, people.c.key, *former_details.c["change", "until_ms", "details"]).join(

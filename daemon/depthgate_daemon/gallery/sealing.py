@@ -17,6 +17,7 @@ from depthgate_daemon.gallery.master import Master, key_place
 from depthgate_daemon.gallery.people import Person, comparable_name
 from depthgate_daemon.gallery.schema import former_details, people, scans, templates
 from depthgate_daemon.wire.arrays import pack_arrays, unpack_arrays
+from depthgate_daemon.wire.templates import outline_of
 
 Values = dict[str, Any]
 GROWN = b"entry "
@@ -27,11 +28,9 @@ class Stored(NamedTuple):
     id: str
     change: int
     person: Person | None = None
-    """None if their row is damaged, or there is an outline instead."""
+    """None if their row is damaged, or it was not asked for."""
     template: bytes | None = None
-    """Packed. None if there is no sound one for this version of the method."""
-    outline: bytes | None = None
-    """Those arrays of the template that a search reads for everyone, packed."""
+    """Packed, whole or as its outline. None if there is no sound one for this version of the method."""
 
 
 class FormerDetails(NamedTuple):
@@ -109,17 +108,23 @@ class Seals:
         return Stored(row.id, row.change, person, template)
 
     def outlined(self, row: Any, method: Method) -> Stored | None:
-        """None if their outline is another method's, or damaged."""
-        person_id, change, key, outline = row
+        """None if their outline is another method's, or anything is damaged. The row need not have their details."""
+        person_id, change, sealed_key, outline, details = row
         try:
-            opened = self.key(person_id, key).open(outline or b"", _place("outline", person_id, method))
+            key = self.key(person_id, sealed_key)
+            opened = key.open(outline or b"", _place("outline", person_id, method))
+            person = None if details is None else _opened(person_id, change, details, key)
         except GalleryError:
             return None
-        return Stored(person_id, change, None, None, opened)
+        return Stored(person_id, change, person, opened)
 
 
 def open_person(row: Any, key: Key) -> Person:
-    return Person(id=row.id, change=row.change, **msgpack.unpackb(key.open(row.details, f"details of {row.id}")))
+    return _opened(row.id, row.change, row.details, key)
+
+
+def _opened(person_id: str, change: int, details: bytes, key: Key) -> Person:
+    return Person(id=person_id, change=change, **msgpack.unpackb(key.open(details, f"details of {person_id}")))
 
 
 def former_row(former: FormerDetails, key: Key) -> Values:
@@ -157,10 +162,9 @@ def failure_row(person_id: str, key: Key, method: Method, why: str) -> Values:
 
 
 def sealed_outline(person_id: str, key: Key, method: Method, template: bytes) -> bytes | None:
-    if not (names := method.searched):
+    if not method.searched:
         return None
-    arrays = unpack_arrays(template)
-    return key.seal(pack_arrays({name: arrays[name] for name in names}), _place("outline", person_id, method))
+    return key.seal(outline_of(template, method.searched), _place("outline", person_id, method))
 
 
 def _packed(person: Person) -> bytes:

@@ -165,11 +165,12 @@ class Setup(Body):
 
 
 class Templates(Body):
-    """Each array is a packed template, named by its person's id."""
+    """With the packed templates of `people`, as `templates.joined` lays them out."""
 
     type: Literal["templates"] = "templates"
     reset: bool = False
     removed: list[str] = []
+    people: list[str] = []
 
 
 class Job(Body):

@@ -13,7 +13,7 @@ from hosts import program
 from rig import wait_for
 
 from depthgate.errors import InputError
-from depthgate_daemon.gallery.index import GalleryIndex
+from depthgate.recogniser import Recogniser
 from depthgate_daemon.supervision.daemon import Daemon
 from depthgate_daemon.web.tokens import Tokens
 from door import AWKWARD_NAMES, Door
@@ -228,14 +228,14 @@ def test_whoever_is_removed_leaves_the_index_that_enrolments_search(rig, monkeyp
         return any(person_id in index.templates for index in indexes)
 
     def noted_index(*arguments):
-        indexes.append(GalleryIndex(*arguments))
+        indexes.append(Recogniser(*arguments))
         return indexes[-1]
 
     rig.enroll(1)
     (scene := rig.folder / "scene").write_text("null")
     rig.configure(f'http.port = 0\nsensors = [{{name = "door", camera = "flaky", options = {{scene = "{scene}"}}}}]')
     indexes = []
-    monkeypatch.setattr("depthgate_daemon.broker.enrolment.GalleryIndex", noted_index)
+    monkeypatch.setattr("depthgate_daemon.broker.enrolment.Recogniser", noted_index)
     monkeypatch.setenv("PYTHONPATH", rig.env["PYTHONPATH"])
     monkeypatch.setattr(sys, "setswitchinterval", lambda _: None)
     headers = {"Authorization": f"Bearer {Tokens(rig.config).token('admin')}"}

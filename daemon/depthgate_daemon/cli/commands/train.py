@@ -37,7 +37,8 @@ def train(
         Path | None, typer.Option(metavar="PATH", help="ICT-FaceKit, packed or checked out. [default: packaged heads]")
     ] = None,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="PART", help="Retrain just shape, sieve, finder, inspector or matcher.")
+        list[str] | None,
+        typer.Option(metavar="PART", help="Retrain just shape, finder, inspector, matcher, sieve, tuning or prior."),
     ] = None,
     heads: Annotated[bool, typer.Option("--heads", help="Make the simulator's head statistics instead.")] = False,
     search: Annotated[bool, typer.Option("--search", help="Make the papers' methods' face search instead.")] = False,

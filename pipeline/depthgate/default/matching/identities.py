@@ -1,7 +1,10 @@
 """The default matcher's index: everyone's identity in one array, which is cheap to add to and take from."""
 
+import heapq
 import zlib
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,56 +20,61 @@ _LEADING, _SHORTLIST = 32, 3072
 _FLOATS_IN_CACHE = 1 << 15
 
 
+class _Drawn(NamedTuple):
+    lot: int
+    """As good as random. The lowest make up the sample."""
+    template: Arrays
+
+
 class Identities:
-    def __init__(self, templates: Sequence[Arrays], prior: Prior) -> None:
-        self._templates, self._prior = list(templates), prior
-        self._means = np.array([template["mean"] for template in templates], np.float32)
-        self._leading = self._means[:, :_LEADING].copy()
-        self._lots = np.array([zlib.crc32(mean.data) for mean in self._means], np.uint32)
+    def __init__(self, templates: Sequence[Arrays], prior: Prior, dimensions: int) -> None:
+        self._prior, self._count = prior, 0
+        self._means, self._leading = np.zeros((0, dimensions), np.float32), np.zeros((0, _LEADING), np.float32)
+        self._whole: dict[int, _Drawn] = {}
+        """By place, the templates that are more than outlines."""
         self._population: Population | None = None
         self._last_lot = 0
         """The highest in the sample that the population model was learned from, if it left anyone out."""
+        self.extend({"mean": np.array([template["mean"] for template in templates]).reshape(-1, dimensions)})
+        for place, template in enumerate(templates):
+            self._keep(place, template)
 
     @property
     def means(self) -> Array:
-        return self._means[: len(self._templates)]
+        return self._means[: self._count]
 
     @property
     def population(self) -> Population:
+        """Its sample depends on who is there, and not on their order."""
         if self._population is None:
-            sample = self.unlearned()
-            self._population = Population([self._templates[place] for place in sample], self._prior)
-            self._last_lot = int(self._lots[sample[-1]]) if len(sample) == SAMPLE else 1 << 32
+            sample = heapq.nsmallest(SAMPLE, self._whole.values(), key=attrgetter("lot"))
+            self._population = Population([drawn.template for drawn in sample], self._prior)
+            self._last_lot = sample[-1].lot if len(sample) == SAMPLE else 1 << 32
         return self._population
 
-    def unlearned(self) -> list[int]:
-        """The sample, if the model has still to be learned. It depends on who is there and not on their order."""
-        if self._population is not None:
-            return []
-        lots = self._lots[: len(self._templates)]
-        places = np.argpartition(lots, min(SAMPLE, len(lots)) - 1)[:SAMPLE]
-        return places[np.argsort(lots[places])].tolist()
-
     def append(self, template: Arrays) -> None:
-        place = len(self._templates)
-        if place == len(self._means):
-            room = 1 + place // 4
-            self._means, self._leading, self._lots = (
-                np.concatenate([rows, np.zeros((room, *rows.shape[1:]), rows.dtype)]) for rows in self._rows
-            )
-        self._means[place], self._leading[place] = template["mean"], template["mean"][:_LEADING]
-        self._lots[place] = zlib.crc32(self._means[place].data)
-        self._templates.append(template)
-        self._forget_if_sampled(place)
+        self.extend({"mean": template["mean"][None]})
+        self._keep(self._count - 1, template)
+
+    def extend(self, outlines: Arrays) -> None:
+        first, means = self._count, outlines["mean"]
+        self._count += len(means)
+        if self._count > len(self._means):
+            self._means, self._leading = (_with_room(rows[:first], 2 * self._count) for rows in self._rows)
+        self._means[first : self._count], self._leading[first : self._count] = means, means[:, :_LEADING]
+
+    def outline(self, place: int) -> Arrays:
+        return {"mean": self._means[place].copy()}
 
     def withdraw(self, place: int) -> None:
-        self._forget_if_sampled(place)
-        last = len(self._templates) - 1
+        self._count = last = self._count - 1
         for rows in self._rows:
             rows[place] = rows[last]
             rows[last] = 0
-        self._templates[place] = self._templates[last]
-        self._templates.pop()
+        if place in self._whole:
+            self._forget_if_sampled(self._whole.pop(place))
+        if last in self._whole:
+            self._whole[place] = self._whole.pop(last)
 
     def misfits(self, mean: Array, factor: Array) -> Array:
         """Everyone's `misfit` under one covariance. In a large gallery, those far from the best are estimates."""
@@ -81,13 +89,25 @@ class Identities:
         misfits[shortlist] = whole
         return misfits
 
-    def _forget_if_sampled(self, place: int) -> None:
-        if int(self._lots[place]) <= self._last_lot:
+    def _keep(self, place: int, template: Arrays) -> None:
+        if "covariance" in template:
+            self._whole[place] = drawn = _Drawn(zlib.crc32(self._means[place].data), template)
+            self._forget_if_sampled(drawn)
+
+    def _forget_if_sampled(self, drawn: _Drawn) -> None:
+        if drawn.lot <= self._last_lot:
             self._population = None
 
     @property
     def _rows(self) -> tuple[Array, ...]:
-        return self._means, self._leading, self._lots
+        return self._means, self._leading
+
+
+def _with_room(rows: Array, room: int) -> Array:
+    """Zeros take no memory until they are written to."""
+    roomy = np.zeros((room, rows.shape[1]), rows.dtype)
+    roomy[: len(rows)] = rows
+    return roomy
 
 
 def _misfits(means: Array, mean: Array, factor: Array) -> Array:

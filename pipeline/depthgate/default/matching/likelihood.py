@@ -16,7 +16,7 @@ from depthgate.arrays import Array, Arrays
 from depthgate.default.matching import impostor_model, scale
 from depthgate.default.matching.blocks import LAYERS, blocks_of
 from depthgate.default.matching.gaussians import Gaussian, cholesky, gram, misfit, pack, whiten
-from depthgate.default.matching.identities import Identities
+from depthgate.default.matching.identities import SAMPLE, Identities
 from depthgate.default.matching.population import Prior
 from depthgate.default.net import Net
 from depthgate.stages import Face, Scores
@@ -39,7 +39,7 @@ class LikelihoodMatcher:
     """Evidence holds the sums over its frames, and the `mean` and `covariance` of `h` that follow from them."""
 
     needs = frozenset(LAYERS)
-    searched = ("mean",)
+    searched, sampled = ("mean",), SAMPLE
 
     def __init__(self, arrays: Arrays, prior: Prior) -> None:
         self._net, self._prior = Net(arrays["onnx"]), prior
@@ -71,10 +71,7 @@ class LikelihoodMatcher:
         return {"mean": identity.mean, "covariance": covariance, "views": departures.astype(np.float16)}
 
     def index(self, templates: Sequence[Arrays]) -> Identities:
-        return Identities(templates, self._prior)
-
-    def wanted(self, evidence: Arrays, index: Identities) -> list[int]:
-        return index.unlearned()
+        return Identities(templates, self._prior, IDENTITIES)
 
     def score(self, evidence: Arrays, index: Identities) -> Scores:
         return impostor_model.score(evidence["mean"], evidence["covariance"], evidence["totals"][0], index, self._prior)

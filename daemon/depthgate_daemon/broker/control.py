@@ -35,6 +35,7 @@ class Control:
     ) -> None:
         self.config, self.store, self.screens = config, store, Screens()
         self._people, self._watch, self._streams, self._health, self._wake = people, watch, streams, health, wake
+        self.ready = False
         self._requests: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
 
     def serve(self) -> None:
@@ -75,8 +76,8 @@ class Control:
 
     @property
     def headcount(self) -> int:
-        """0 until the gallery has been read."""
-        return len(self._people) if self._watch.loaded else 0
+        """0 until the daemon is ready."""
+        return len(self._people) if self.ready else 0
 
     def people(self) -> list[Person]:
         self.catch_up()

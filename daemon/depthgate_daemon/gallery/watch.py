@@ -4,11 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
+from itertools import islice
 from queue import SimpleQueue
 
 from depthgate_daemon.errors import GalleryError, explain
 from depthgate_daemon.gallery.sync import Changes, Checked, GallerySync
 from depthgate_daemon.metrics import Metrics
+from depthgate_daemon.runtime.gc_freeze import gc_freeze
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +24,7 @@ class GalleryWatch:
     def __init__(self, sync: GallerySync, timeout_s: float, metrics: Metrics, wake: Callable[[], None]) -> None:
         self._sync, self._timeout_s, self._metrics, self._wake = sync, timeout_s, metrics, wake
         self._queue: SimpleQueue[Changes | Checked | None] = SimpleQueue()
-        self._hurried, self._stopping = threading.Event(), False
+        self._hurried, self._begun, self._stopping = threading.Event(), False, False
         self.loaded = False
         """Everyone who was enrolled at the start has come through `changes`."""
         self.checked = sync.checked
@@ -86,7 +88,7 @@ class GalleryWatch:
         while not self._stopping:
             self._hurried.clear()
             try:
-                for changes in self._sync.changes():
+                for changes in self._read():
                     self._tell_followers(changes)
                     self._hand_over(changes, self._sync.checked)
                     if self._stopping:
@@ -107,6 +109,15 @@ class GalleryWatch:
                 self._check_key_file()
             self._metrics.people_unusable.set(len(self._sync.unusable))
             self._hurried.wait(POLL_S)
+
+    def _read(self) -> Iterator[Changes]:
+        changes = self._sync.changes()
+        if not self._begun:
+            self._begun = True
+            with gc_freeze():  # the first has everyone
+                first = list(islice(changes, 1))
+            yield from first
+        yield from changes
 
     def _tell_followers(self, changes: Changes) -> None:
         with self._news:

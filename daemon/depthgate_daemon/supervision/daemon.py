@@ -290,7 +290,7 @@ class Daemon:
         doors_up = {stream.name: stream.up for stream in streams if self._policy.drives_outputs(stream.name)}
         self._sensors_up = dict.fromkeys(self._sensors_up, False) | doors_up
         if not self.ready and self._watch.loaded and self._pool.serves_every_stage() and self._pool.up_to_date:
-            self.ready = len(self._feed) >= self.config.wait_for_subscribers
+            self.ready = self._control.ready = len(self._feed) >= self.config.wait_for_subscribers
             if self.ready:
                 log.info("ready, with method %s and %d people", self.config.method, self._pool.people)
         self._feed.finished |= self._exit_when_done and self._sensors.done()

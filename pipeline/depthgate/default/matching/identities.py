@@ -4,7 +4,7 @@ import heapq
 import zlib
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,9 @@ class _Drawn(NamedTuple):
 class Identities:
     def __init__(self, templates: Sequence[Arrays], prior: Prior, dimensions: int) -> None:
         self._prior, self._count = prior, 0
-        self._means, self._leading = np.zeros((0, dimensions), np.float32), np.zeros((0, _LEADING), np.float32)
+        self._means = np.zeros((0, dimensions), np.float32)
+        self._leading = np.zeros((0, _LEADING + 1), np.float32)
+        """With a 1 after each row and in column order, so that one product both centres and whitens them."""
         self._whole: dict[int, _Drawn] = {}
         """By place, the templates that are more than outlines."""
         self._population: Population | None = None
@@ -60,15 +62,17 @@ class Identities:
         first, means = self._count, outlines["mean"]
         self._count += len(means)
         if self._count > len(self._means):
-            self._means, self._leading = (_with_room(rows[:first], 2 * self._count) for rows in self._rows)
-        self._means[first : self._count], self._leading[first : self._count] = means, means[:, :_LEADING]
+            self._means = _with_room(self._means[:first], 2 * self._count, "C")
+            self._leading = _with_room(self._leading[:first], 2 * self._count, "F")
+        self._means[first : self._count] = means
+        self._leading[first : self._count] = np.column_stack([means[:, :_LEADING], np.ones(len(means))])
 
     def outline(self, place: int) -> Arrays:
         return {"mean": self._means[place].copy()}
 
     def withdraw(self, place: int) -> None:
         self._count = last = self._count - 1
-        for rows in self._rows:
+        for rows in (self._means, self._leading):
             rows[place] = rows[last]
             rows[last] = 0
         if place in self._whole:
@@ -81,8 +85,9 @@ class Identities:
         if len(self.means) <= SEARCHED_WHOLE:
             return _misfits(self.means, mean, factor)
         whitening = whiten(factor[:_LEADING, :_LEADING], np.eye(_LEADING, dtype=np.float32))
-        whitened = ((part - mean[:_LEADING]) @ whitening for part in _parts(self._leading[: len(self.means)]))
-        rough = np.concatenate([np.einsum("ij,ij->i", part, part) for part in whitened])
+        affine = np.vstack([whitening, -mean[:_LEADING] @ whitening], dtype=np.float32).T
+        whitened = (affine @ part.T for part in _parts(self._leading[: self._count]))
+        rough = np.concatenate([np.einsum("ij,ij->j", part, part) for part in whitened])
         shortlist = np.argpartition(rough, _SHORTLIST)[:_SHORTLIST]
         whole = _misfits(self.means[shortlist], mean, factor)
         misfits = np.maximum(rough + (whole - rough[shortlist]).mean(), whole.mean())
@@ -98,14 +103,10 @@ class Identities:
         if drawn.lot <= self._last_lot:
             self._population = None
 
-    @property
-    def _rows(self) -> tuple[Array, ...]:
-        return self._means, self._leading
 
-
-def _with_room(rows: Array, room: int) -> Array:
+def _with_room(rows: Array, room: int, order: Literal["C", "F"]) -> Array:
     """Zeros take no memory until they are written to."""
-    roomy = np.zeros((room, rows.shape[1]), rows.dtype)
+    roomy = np.zeros((room, rows.shape[1]), rows.dtype, order)
     roomy[: len(rows)] = rows
     return roomy
 

@@ -7,8 +7,7 @@ import numpy as np
 from depthgate.frame import Camera, Frame
 from depthgate.geometry.raster import grid_triangles
 from depthgate.geometry.surface import Surface
-from depthgate_adapters.faces import find_face
-from depthgate_adapters.formats.orientation import best_view
+from depthgate.geometry.views import Scene
 from depthgate_adapters.formats.pcd import parse_pcd
 from depthgate_adapters.formats.ply import parse_ply
 from depthgate_adapters.formats.wavefront import parse_obj
@@ -21,9 +20,7 @@ _QUAD_PLY = (
 _PACKED_PCD = b"FIELDS x y z\nSIZE 1 1 1\nTYPE U U U\nWIDTH 1\nDATA binary_compressed\n"
 
 
-def warm_up_readers(face: Frame) -> None:
-    """`face` shows one, so that the face finder runs to its end on the float depth that scans are rendered as."""
-    find_face(Frame(face.depth_mm(), face.camera))
+def warm_up_readers() -> None:
     parse_obj(b"v 0 0 0\nf 1 1 1\n")
     parse_ply(_QUAD_PLY % b"ascii" + b"0 0 0 4 0 0 0 0")
     parse_ply(_QUAD_PLY % b"binary_little_endian" + bytes([0, 0, 0, 4, 0, 0, 0, 0]))
@@ -32,4 +29,4 @@ def warm_up_readers(face: Frame) -> None:
     wall = Frame(np.full((16, 16), 1000, np.uint16), Camera(100, 100, 8, 8)).points_mm().reshape(-1, 3)
     wall -= wall.mean(axis=0)
     for surface in (Surface(wall, grid=(16, 16)), Surface(wall, grid_triangles(16, 16)), Surface(wall)):
-        best_view(surface)
+        Scene(surface).view(np.eye(3), 1.0)

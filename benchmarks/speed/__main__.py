@@ -13,7 +13,17 @@ sys.path.insert(1, str(Path(__file__).parents[1]))
 
 from yardstick import yardstick_ms
 
-PARTS = ("frames", "search", "daemon_load", "start_up", "large_gallery", "million", "interfaces", "formats")
+PARTS = (
+    "frames",
+    "search",
+    "daemon_load",
+    "two_cores",
+    "start_up",
+    "large_gallery",
+    "million",
+    "interfaces",
+    "formats",
+)
 
 
 def main(parts: list[str]) -> None:

@@ -3,6 +3,7 @@
 from operations.trial import private_rig  # isort: skip
 
 import json
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -79,6 +80,17 @@ def running(rig: Rig, *arguments: object) -> Iterator[Command]:
     yield daemon
     daemon.process.terminate()
     daemon.wait()
+
+
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """For this process, and those that it starts."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def settle(daemon: Command) -> None:

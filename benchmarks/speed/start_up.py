@@ -1,8 +1,9 @@
-"""How long the commands take to start, after the first run, with 1,000 people enrolled."""
+"""How long the commands take to start, with 1,000 people enrolled."""
 
 from checkpoint import checkpoint, clip, median_s, saved, seconds, succeed  # isort: skip
 
 import statistics
+import tempfile
 from collections.abc import Iterator
 
 from line import Line
@@ -16,6 +17,10 @@ def measure(unit_ms: float) -> Iterator[Line]:
         assert succeed(rig, "identify", scan, "--json").records[0]["person"] == "sim-0001"
         yield Line("depthgate --help", median_s(lambda: succeed(rig, "--help"), 5), "s", at_most=0.3)
         yield Line("one identify, 1,000 people", median_s(lambda: succeed(rig, "identify", scan), 5), "s", at_most=2)
+        with tempfile.TemporaryDirectory() as rig.env["NUMBA_CACHE_DIR"]:
+            first_s, second_s = (seconds(lambda: succeed(rig, "identify", scan)) for _ in range(2))
+        del rig.env["NUMBA_CACHE_DIR"]
+        yield Line("compiling everything, in the first command after an install", first_s - second_s, "s")
         live = [*["--replay", scans] * 4, "--fps", 30, "--loop"]
         for what, sensors in (("no sensor", []), ("four sensors", live)):
             ready_s = statistics.median(until_ready_s(rig, *sensors) for _ in range(3))

@@ -43,8 +43,7 @@ def serve(
             if isinstance(message, Setup) and message.run != run:
                 with gc_freeze() if run is None else nullcontext():
                     recogniser = _load(message, model)
-                    if message.warm_up:
-                        warm_up(recogniser.method)
+                    warm_up(recogniser.method)
                 run = message.run
                 link.send(hello(run=run))
             elif isinstance(message, Templates) and recogniser is not None:

@@ -1,28 +1,40 @@
 """How hot loops are compiled."""
 
-from collections.abc import Callable
+import hashlib
+import pickle
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial, update_wrapper
+from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+OPTIONS = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 """Sums may be reordered, but NaN keeps its meaning: it marks missing depth."""
 
 _listeners: list[Callable[[], object]] = []
 
 
 def compiled(function: F) -> F:
-    """Numba, cached on disk. It is imported at the first call, so a process that makes none is spared 100 MB.
-
-    The cache follows a function's own file only: after changing a callee or a constant in another, delete *.nbi.
-    """
+    """Numba, cached on disk. It is imported at the first call, so a process that makes none is spared 100 MB."""
     return cast(F, update_wrapper(_Compiled(function), function))
 
 
 def on_compile(notify: Callable[[], object]) -> None:
     """`notify` is called as each function's compiling begins, not when it comes from the cache."""
     _listeners.append(notify)
+
+
+def cache_folder() -> Path | None:
+    """One of those that hold compiled code. None if there is nowhere to keep it."""
+    folder = _Compiled(lambda: None).dispatcher.stats.cache_path
+    return folder and Path(folder)
 
 
 class _Compiled:
@@ -34,10 +46,30 @@ class _Compiled:
 
     @cached_property
     def dispatcher(self) -> Any:
+        # Numba's cache follows only a function's own file. It is filed by this name, which follows all that it uses.
+        self._function.__qualname__ = f"{self._function.__name__}_{self.digest}"
         try:
             return _njit()(cache=True)(self._function)
         except RuntimeError:  # no cache folder is writable
             return _njit()()(self._function)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(b"\0".join(self._sources(self._function.__code__))).hexdigest()[:12]
+
+    def _sources(self, code: CodeType) -> Iterator[bytes]:
+        """The code, and the callees and constants that Numba builds into it."""
+        yield code.co_code + repr(code.co_names).encode()
+        for used in (*code.co_consts, *map(self._function.__globals__.get, code.co_names)):
+            match used:
+                case CodeType():
+                    yield from self._sources(used)
+                case _Compiled():
+                    yield used.digest.encode()
+                case ModuleType():
+                    pass
+                case _:
+                    yield pickle.dumps(used)
 
 
 @cache

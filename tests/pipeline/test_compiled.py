@@ -18,7 +18,14 @@ compiles = []
 on_compile(lambda: compiles.append(1))
 print(answer(10), min(len(compiles), 1))
 """
-CALLEE = "from depthgate.compiled import compiled\n@compiled\ndef scaled(x):\n    return 2 * x\n"
+CALLEE = """
+from depthgate.compiled import compiled
+from loops.constants import FACTOR
+
+@compiled
+def scaled(x):
+    return FACTOR * x
+"""
 
 
 @pytest.fixture
@@ -26,6 +33,7 @@ def package(tmp_path):
     (folder := tmp_path / "loops").mkdir()
     (folder / "caller.py").write_text(CALLER)
     (folder / "callee.py").write_text(CALLEE)
+    (folder / "constants.py").write_text("FACTOR = 2")
     return folder
 
 
@@ -39,3 +47,11 @@ def test_a_read_only_install_compiles_once_or_with_nowhere_to_write_each_time(pa
     (blocked := package / "__pycache__").touch()  # a file stops root too
     assert [answer_and_compiled(package, XDG_CACHE_HOME=tmp_path) for _ in range(2)] == [[21, 1], [21, 0]]
     assert answer_and_compiled(package, XDG_CACHE_HOME=blocked, HOME=blocked) == [21, 1]
+
+
+def test_a_changed_callee_or_constant_in_another_file_leaves_no_stale_code(package):
+    assert answer_and_compiled(package) == [21, 1]
+    (package / "callee.py").write_text(CALLEE.replace("* x", "* x + 100"))
+    assert answer_and_compiled(package) == [121, 1]
+    (package / "constants.py").write_text("FACTOR = 3")
+    assert [answer_and_compiled(package) for _ in range(2)] == [[131, 1], [131, 0]]

@@ -12,7 +12,7 @@ import typer
 
 from depthgate.errors import DepthgateError
 from depthgate_daemon.cli import commands, output
-from depthgate_daemon.runtime.compiling import mention_compiling
+from depthgate_daemon.runtime.compiling import compile_on_first_need
 from depthgate_daemon.runtime.logs import log_to_stderr
 
 FIRST_IN_HELP = ("demo", "enroll", "recognise", "run", "watch", "gallery")
@@ -51,7 +51,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal cannot show
     log_to_stderr()
-    mention_compiling()
+    compile_on_first_need()
     try:
         build_app()(prog_name="depthgate")
     except DepthgateError as error:

@@ -8,7 +8,7 @@ import sys
 import threading
 
 from depthgate.errors import DepthgateError
-from depthgate_daemon.runtime.compiling import mention_compiling
+from depthgate_daemon.runtime.compiling import compile_on_first_need
 from depthgate_daemon.runtime.gc_freeze import gc_freeze
 from depthgate_daemon.runtime.logs import log_to_stderr
 
@@ -32,7 +32,7 @@ def main(role: str, parent: int) -> None:
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # it writes to the terminal from a background group
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     log = log_to_stderr(orders["log_format"])
-    mention_compiling()
+    compile_on_first_need()
     try:
         if role == "worker":
             with gc_freeze():

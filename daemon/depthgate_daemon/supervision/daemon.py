@@ -153,7 +153,6 @@ class Daemon:
             method_version=recogniser.method.version,
             stranger_rate=config.stranger_rate,
             protocol=WORKER_PROTOCOL,
-            warm_up=not config.sensors or any(sensor.live for sensor in config.sensors),
         )
         shared = self._children, self._clock, self.metrics
         self._pool = Pool(config.workers, setup, self._ports["workers"], *shared)

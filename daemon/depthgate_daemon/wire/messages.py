@@ -160,7 +160,8 @@ class Setup(Body):
     model: str | None
     method_version: str
     stranger_rate: float
-    warm_up: bool
+    warm_up: bool = True
+    """Without this a worker of protocol 1 could not read the message, and say that it needs an upgrade."""
     protocol: int = 1
 
 

@@ -5,6 +5,8 @@ import csv
 import pytest
 from rig import Rig, untimed
 
+from depthgate_daemon.runtime.compiling import NOTICE
+
 PER_STAGE = "registration = 1\nocclusion = 1\nmatching = 1"
 
 
@@ -46,3 +48,16 @@ def test_the_demo_decides_once_for_each_visitor_and_leaves_nothing_behind(rig):
     assert all(person == truth["person"] for person, truth in named)
     assert any(truth["occluders"] for _, truth in named)
     assert not list(scratch.glob("depthgate*")) and not (rig.folder / "gallery.db").exists()
+
+
+def test_a_fresh_install_compiles_once_and_before_it_is_ready(rig, tmp_path):
+    assert rig.run("simulate", "meshes", "--people", 1, "--probes", 0, "--format", "ply").status == 0
+    rig.env["NUMBA_CACHE_DIR"] = str(tmp_path / "compiled")
+    first = rig.run("run", "--replay", "meshes", "--workers", 2, "--exit-when-done")
+    assert first.status == 0 and first.err.count(NOTICE) == 1
+    assert first.err.index(NOTICE) < first.err.index("ready, with")
+    compiled = sorted((tmp_path / "compiled").rglob("*.nbc"))
+    for command in ("simulate scans --people 1 --format abs", "enroll --from scans", "demo --visits 1 --people 1"):
+        later = rig.run(*command.split())
+        assert later.status == 0 and NOTICE not in later.err
+    assert sorted((tmp_path / "compiled").rglob("*.nbc")) == compiled

@@ -19,13 +19,12 @@ def compile_all(
     Run it after an install or an upgrade, as the daemon's user. It covers the method and every scan format.
     """
     from depthgate.methods import load_method
-    from depthgate.simulation.dataset import Plan, simulate
-    from depthgate.simulation.heads import load_heads
     from depthgate_adapters.warm_up import warm_up_readers
     from depthgate_daemon.config import load_config
     from depthgate_daemon.runtime.warm_up import warm_up
 
     began, settings = time.monotonic(), load_config(config, method=method, model=model)
-    warm_up(load_method(settings.method, settings.model))
-    warm_up_readers(next(simulate(load_heads(), Plan(people=1, probes=0))).frame)
+    warm_up_readers()
+    for each in (load_method(), load_method(settings.method, settings.model)):
+        warm_up(each)
     output.note(f"the {settings.method} method and the readers are compiled, in {time.monotonic() - began:.0f} s")

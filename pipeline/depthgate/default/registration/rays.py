@@ -46,7 +46,13 @@ def patch_around(frame: Frame, centre_mm: Array) -> Patch:
 
 def surface_of(patch: Patch, pose: Array, fitted: Array) -> tuple[Array, Array]:
     """The scan's z on the face grid, and how squarely each cell is seen."""
-    return _resample(pose, _GRID_X_MM, _GRID_Y_MM, fitted, patch.depth_mm, patch.camera)
+    x, y, z = _GRID_X_MM, _GRID_Y_MM, fitted.ravel()
+    normal_z, along, facing = aspect(pose, x, y, z, *slopes(fitted))
+    beyond, height = read_beyond(pose, patch.depth_mm, patch.camera, x, y, z), along / normal_z
+    level = z + beyond * height  # the ray met the scan beside the cell, so look again from this height
+    again = read_beyond(pose, patch.depth_mm, patch.camera, x, y, level) * (height + level - z)
+    surface = _settle(pose, fitted, along, facing, beyond, level, again)
+    return surface.reshape(fitted.shape), facing.reshape(fitted.shape)
 
 
 @compiled
@@ -83,7 +89,9 @@ def slopes(height: Array) -> tuple[Array, Array]:
 @compiled
 def _eye(pose: Array) -> tuple[np.float32, np.float32, np.float32]:
     """The camera's place in the face frame."""
-    x, y, z = -(pose[0, :3] * pose[0, 3] + pose[1, :3] * pose[1, 3] + pose[2, :3] * pose[2, 3])
+    x = y = z = 0.0
+    for k in range(3):
+        x, y, z = x - pose[k, 0] * pose[k, 3], y - pose[k, 1] * pose[k, 3], z - pose[k, 2] * pose[k, 3]
     return np.float32(x), np.float32(y), np.float32(z)
 
 
@@ -103,9 +111,12 @@ def aspect(pose: Array, x: Array, y: Array, z: Array, across: Array, down: Array
 @compiled
 def read_beyond(pose: Array, depth: Array, camera: Array, x: Array, y: Array, z: Array) -> Array:
     """How far past each face-frame point the scan lies, as a share of the point's distance. NaN without a reading."""
-    ux, uy, uz, u1 = (camera[0] * pose[0] + camera[2] * pose[2]).astype(np.float32)
-    vx, vy, vz, v1 = (camera[1] * pose[1] + camera[3] * pose[2]).astype(np.float32)
-    wx, wy, wz, w1 = pose[2].astype(np.float32)
+    projection = np.empty((3, 4), np.float32)
+    for k in range(4):
+        projection[0, k] = camera[0] * pose[0, k] + camera[2] * pose[2, k]
+        projection[1, k] = camera[1] * pose[1, k] + camera[3] * pose[2, k]
+        projection[2, k] = pose[2, k]
+    (ux, uy, uz, u1), (vx, vy, vz, v1), (wx, wy, wz, w1) = projection[0], projection[1], projection[2]
     us, vs, far = np.empty_like(z), np.empty_like(z), np.empty_like(z)
     for i in range(len(z)):
         far[i] = wx * x[i] + wy * y[i] + wz * z[i] + w1
@@ -134,12 +145,11 @@ def read_beyond(pose: Array, depth: Array, camera: Array, x: Array, y: Array, z:
 
 
 @compiled
-def _resample(pose: Array, x: Array, y: Array, fitted: Array, depth: Array, camera: Array) -> tuple[Array, Array]:
-    z, eye = fitted.ravel(), _eye(pose)
-    normal_z, along, facing = aspect(pose, x, y, z, *slopes(fitted))
-    beyond = read_beyond(pose, depth, camera, x, y, z)
-    level = z + beyond * along / normal_z  # the ray met the scan beside the cell, so look again from this height
-    again = read_beyond(pose, depth, camera, x, y, level) * (along / normal_z + level - z)
+def _settle(
+    pose: Array, fitted: Array, along: Array, facing: Array, beyond: Array, level: Array, again: Array
+) -> Array:
+    """Each cell's z from its two looks. Where a cell is unseen, `facing` is zeroed."""
+    x, y, z, eye = _GRID_X_MM, _GRID_Y_MM, fitted.ravel(), _eye(pose)
     surface = np.empty_like(z)
     for i in range(len(z)):
         off_mm = beyond[i] * along[i]
@@ -151,7 +161,7 @@ def _resample(pose: Array, x: Array, y: Array, fitted: Array, depth: Array, came
             beyond[i] * along[i] < -3 and _on_face(fitted, eye, x[i], y[i], z[i], beyond[i])
         ):
             surface[i], facing[i] = np.nan, 0
-    return surface.reshape(fitted.shape), facing.reshape(fitted.shape)
+    return surface
 
 
 @compiled

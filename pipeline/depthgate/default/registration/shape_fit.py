@@ -1,9 +1,11 @@
 """Pose, shape and expression in one robust fit. The face model is a height map on the face grid."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from depthgate.arrays import Array, Arrays
 from depthgate.compiled import compiled
@@ -72,7 +74,7 @@ class ShapeModel:
             rows, count = _linearise(fit.pose, *model, patch.depth_mm, patch.camera, trust, float(limit_mm))
             if count < _LEAST_CELLS:
                 return Fit(fit.pose, fit.weights)
-            fit = Fit(*_stepped(fit.pose, fit.weights, rows @ rows.T))
+            fit = _stepped(fit, rows @ rows.T)
             if fit.unsettled_mm <= settled_mm:
                 break
         return fit
@@ -107,13 +109,14 @@ def _linearise(
     """The weighted Jacobian, transposed, with the residual as its last row; and how many cells count."""
     x, y, slack_mm, z, across, down = cells[0], cells[1], cells[2], relief[0], relief[1], relief[2]
     normal_z, along, facing = aspect(pose, x, y, z, across, down)
-    residual = read_beyond(pose, depth, camera, x, y, z) * along
+    beyond = read_beyond(pose, depth, camera, x, y, z)
     rows, count = np.empty((6 + len(modes) + 1, len(z)), np.float32), 0
     for i in range(len(z)):
-        tukey = 1 - (residual[i] / (limit_mm + slack_mm[i])) ** 2
+        residual = beyond[i] * along[i]
+        tukey = 1 - (residual / (limit_mm + slack_mm[i])) ** 2
         counts = (trust[i] >= 0.05) & (facing[i] > LEAST_FACING) & (tukey > 0)
         root = tukey * np.sqrt(trust[i] * facing[i] / (_RESIDUAL_MM**2 + 4 * slack_mm[i] ** 2))
-        rows[5, i], rows[-1, i] = root * normal_z[i] if counts else 0, root * residual[i] if counts else 0
+        rows[5, i], rows[-1, i] = root * normal_z[i] if counts else 0, root * residual if counts else 0
         count += counts
     scale = rows[5].copy()
     for i in range(len(z)):
@@ -127,16 +130,25 @@ def _linearise(
     return rows, count
 
 
+def _stepped(fit: Fit, products: Array) -> Fit:
+    """After one step, given the products of the rows of `_linearise`."""
+    normal, pull = _normal_equations(products, fit.weights)
+    step = lapack.dposv(normal.T, pull, overwrite_a=True)[1]
+    moved_mm = math.sqrt(abs(step @ pull) / (products[3, 3] + products[4, 4] + products[5, 5]))
+    return Fit(fit.pose @ _motion(step), fit.weights + step[6:].astype(np.float32), moved_mm)
+
+
 @compiled
-def _stepped(pose: Array, weights: Array, products: Array) -> tuple[Array, Array, float]:
-    """The pose and weights after one step, and its size, given the products of the rows of `_linearise`."""
-    normal, pull = products[:-1, :-1].astype(np.float64), products[-1, :-1].astype(np.float64)
-    pull[6:] -= weights
-    for k in range(len(pull)):
-        normal[k, k] += _DAMPING[k] if k < 6 else 1
-    step = np.linalg.solve(normal, pull)
-    moved_mm = np.sqrt(step @ pull / (products[3, 3] + products[4, 4] + products[5, 5]))
-    return pose @ _motion(step), weights + step[6:].astype(np.float32), moved_mm
+def _normal_equations(products: Array, weights: Array) -> tuple[Array, Array]:
+    """With the shape prior and the damping."""
+    size = len(products) - 1
+    normal, pull = np.empty((size, size)), np.empty(size)
+    for i in range(size):
+        for k in range(size):
+            normal[i, k] = products[i, k]
+        normal[i, i] += _DAMPING[i] if i < 6 else 1
+        pull[i] = products[size, i] - (0 if i < 6 else weights[i - 6])
+    return normal, pull
 
 
 @compiled

@@ -56,7 +56,8 @@ def likely_places(frame: Frame, zone: Zone) -> Array:
     far = min(zone.far_mm + 100, face_range_mm(frame))
     limits = np.array([max(zone.near_mm - 50, 50), far, zone.half_width_mm + 100])
     points = _outstanding(*frame.for_loops(), limits)
-    return _centres(*points.take(points[2].argsort(kind="stable"), axis=1))
+    across, down, depths, areas = points.take(points[2].argsort(kind="stable"), axis=1)
+    return _centres(across, down, depths, areas, depths.searchsorted(1.25 * depths + 50))
 
 
 def likely_windows(frame: Frame, zone: Zone) -> Iterator[Window]:
@@ -88,8 +89,8 @@ def _outstanding(depth: Array, unit_mm: float, camera: Array, limits: Array) -> 
 
 
 @compiled
-def _centres(across: Array, down: Array, depths: Array, areas: Array) -> Array:
-    """Cover the points with windows, nearest first. Each is centred on what lies near and just behind its seed.
+def _centres(across: Array, down: Array, depths: Array, areas: Array, ends: Array) -> Array:
+    """Cover the points with windows, nearest first. Each is centred on what lies near its seed, up to its end.
 
     The inner loops are in single precision and have no branches, so that they run eight points at a time.
     """
@@ -98,7 +99,7 @@ def _centres(across: Array, down: Array, depths: Array, areas: Array) -> Array:
         if not open_areas[seed]:
             continue
         z = depths[seed]
-        near = slice(seed, np.searchsorted(depths, 1.25 * z + 50))
+        near = slice(seed, ends[seed])
         xs, ys, zs, weights, open_weights = across[near], down[near], depths[near], areas[near], open_areas[near]
         x, y = xs[0] * z, ys[0] * z
         area = new_area = sum_x = sum_y = sum_z = zero
@@ -114,7 +115,8 @@ def _centres(across: Array, down: Array, depths: Array, areas: Array) -> Array:
                 (abs(xs[i] * z - x) >= np.float32(95)) | (abs(ys[i] * z - y) >= np.float32(95))
             )
         if new_area >= _LEAST_AREA_MM2:
-            centres[count] = x * sum_z / area / z, y * sum_z / area / z, sum_z / area
+            centres[count, 2] = depth = sum_z / area
+            centres[count, 0], centres[count, 1] = x * depth / z, y * depth / z
             count += 1
             if count == MAX_WINDOWS:
                 break

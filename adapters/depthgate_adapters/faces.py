@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from depthgate.arrays import Array
+from depthgate.blas import one_thread
 from depthgate.default.net import Net
 from depthgate.default.registration.sieve import thumbnails
 from depthgate.default.registration.windows import likely_places
@@ -31,6 +32,7 @@ def _sieve() -> Net:
     return Net(read_model("default").part("sieve")["onnx"])
 
 
+@one_thread
 def find_face(frame: Frame) -> Face | None:
     """The nearest face, with its mask."""
     method = _method()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from depthgate.arrays import Array, Arrays
+from depthgate.blas import one_thread
 from depthgate.decision import DEFAULT_STRANGER_RATE, decide
 from depthgate.errors import EnrolmentError, InputError
 from depthgate.frame import Frame
@@ -151,12 +152,14 @@ class Recogniser:
             result = replace(result, outcome=Outcome.UNSURE, reason="the scans show more than one person", person=None)
         return replace(result, timings_ms=timings or {"total": 0.0})
 
+    @one_thread
     def run(self, work: Work) -> Result:
         for stage in STAGES:
             self.advance(stage, work)
         assert work.result is not None
         return work.result
 
+    @one_thread
     def advance(self, stage: Stage, work: Work) -> None:
         """Run one stage, unless an earlier one has already given the result."""
         if work.result is not None:

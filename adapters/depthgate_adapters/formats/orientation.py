@@ -12,6 +12,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from depthgate.arrays import Array
+from depthgate.blas import one_thread
 from depthgate.errors import InputError
 from depthgate.frame import Frame
 from depthgate.geometry.rigid import angle_between_deg, compose, rotation, transform
@@ -87,6 +88,7 @@ class Viewpoint:
         return angle_between_deg(self.face.pose, np.eye(4)) <= FRONTAL_DEG and self.evident
 
 
+@one_thread
 def best_view(surface: Surface) -> Viewpoint:
     """The view that shows a face best or, if none shows one, the likeliest."""
     scene = Scene(surface)

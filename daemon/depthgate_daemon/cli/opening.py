@@ -27,12 +27,8 @@ def open_store(config: Path | None, gallery: str | None, *, create: bool = False
 @gc_freeze()
 def open_gallery(config: Path | None, gallery: str | None, method: str | None, model: Path | None) -> "Gallery":
     os.environ.update(ONE_THREAD)  # for the libraries still to be loaded, which then start no threads
-    from threadpoolctl import threadpool_limits
-
     from depthgate_daemon.api import Gallery
     from depthgate_daemon.config import load_config
 
     settings = load_config(config, gallery=gallery, method=method, model=model)
-    opened = Gallery(config=settings, actor=local_user("command line"))
-    threadpool_limits(1)  # as in a worker: sums then come in the same order, and matrices this small gain nothing
-    return opened
+    return Gallery(config=settings, actor=local_user("command line"))

@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from depthgate.arrays import Array, Arrays
+from depthgate.blas import one_thread
 from depthgate.default.matching import impostor_model, scale
 from depthgate.default.matching.blocks import LAYERS, blocks_of
 from depthgate.default.matching.gaussians import Gaussian, cholesky, gram, misfit, pack, whiten
@@ -47,6 +48,7 @@ class LikelihoodMatcher:
     def describe(self, face: Face) -> Arrays:
         return self.describe_blocks(blocks_of(face.layers))
 
+    @one_thread
     def describe_blocks(self, blocks: Array) -> Arrays:
         rows, prior = self._net(blocks)
         factor = cholesky(rows.T @ rows, np.append(prior, 1), np.float64)
@@ -58,12 +60,14 @@ class LikelihoodMatcher:
         views[0] = evidence["mean"]
         return evidence | {"views": views}
 
+    @one_thread
     def fuse(self, earlier: Arrays, later: Arrays) -> Arrays | None:
         if _two_people(earlier["mean"] - later["mean"], earlier["covariance"] + later["covariance"]):
             return None
         views = np.concatenate([_views(later), earlier["views"]])[:VIEWS]
         return _concluded({name: earlier[name] + later[name] for name in _SUMMED}) | {"views": views}
 
+    @one_thread
     def enrol(self, evidence: Arrays) -> Arrays:
         identity, views = Gaussian.from_likelihood(*_effective_frames(evidence), 1.0), _views(evidence)
         departures = (views - views.mean(axis=0))[: len(views) if len(views) > 1 else 0]
@@ -73,9 +77,11 @@ class LikelihoodMatcher:
     def index(self, templates: Sequence[Arrays]) -> Identities:
         return Identities(templates, self._prior, IDENTITIES)
 
+    @one_thread
     def score(self, evidence: Arrays, index: Identities) -> Scores:
         return impostor_model.score(evidence["mean"], evidence["covariance"], evidence["totals"][0], index, self._prior)
 
+    @one_thread
     def measure_scale(self, face: Face, evidence: Arrays, index: Identities) -> tuple[Scores, Array, Array]:
         moves = scale.directions(blocks_of(face.layers), self.describe_blocks)
         free = evidence["covariance"] + moves.T @ moves * np.float32(scale.FREEDOM**2 / self._prior.probe_noise)

@@ -5,7 +5,7 @@
     python benchmarks/door standing morphed tof   strangers who stay for 20 s
     python benchmarks/door relatives morphed tof  look-alikes
     python benchmarks/door scale morphed tof      a focal length or depth scale that is 3% off
-    python benchmarks/door real morphed tof --data FOLDER   six real people, alone and among 300 of those
+    python benchmarks/door real morphed tof --data FOLDER   six real people, alone and among 300 of each population
 
 Enrolment is guided, and walk-ups are on another day. An enrolled person's walk-up runs at 10 frames a second for up
 to 5 s. To keep the cost bearable, a stranger's runs at 2 frames a second for 4 s; `standing` checks the full rate.
@@ -58,7 +58,7 @@ class Tally:
                     parts.append(f"{who} {FACES[covered]} {figure}")
             if waits_s := self.waits_s[label]:
                 parts.append(f"misnamed {self.passed[label, 'misnamed']}; median {statistics.median(waits_s):.1f} s")
-            print(f"{label:<34}" + "; ".join(parts), flush=True)
+            print(f"{label:<46}" + "; ".join(parts), flush=True)
 
 
 def rates(options):
@@ -159,8 +159,8 @@ def real(options):
     frames = {p.name: [read_frame(f) for f in sorted(p.glob("*.png"))] for p in sorted(options.data.glob("person*"))}
     seen = {name: [next(registered([(0, frame)]))[1:] for frame in each] for name, each in frames.items()}
     tally = Tally()
-    for label, others in (("alone", 0), ("among 300", 300)):
-        recogniser = gallery([(options.site, options.sensor, number) for number in range(others)])
+    for label, site in {"alone": None, **{f"among 300 {site}": site for site in SEEDS}}.items():
+        recogniser = gallery([(site, options.sensor, number) for number in range(300 if site else 0)])
         made = {name: recogniser.prepare(each[i] for i in REAL_ENROLLED).template for name, each in frames.items()}
         for three in combinations(frames, 3):
             recogniser.update({name: made[name] for name in three}, frames)

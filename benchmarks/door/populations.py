@@ -86,7 +86,8 @@ class Morphed:
         return (self._head + pull) * np.exp(0.03 * code[0] + 0.02 * code[1:4])
 
 
-SEEDS = {"morphed": 301, "sculpted": 302, "close-knit": 303}
+SEEDS = {"morphed": 301, "sculpted": 302, "close-knit": 303, "packaged": 304}
+"""The last are new people of the training kind. They serve to fill a gallery round a minority."""
 
 
 @cache
@@ -94,7 +95,7 @@ def population(name):
     if name == "close-knit":
         heads = load_heads()
         return Muscled(Cluster(heads, 1.3 * np.random.default_rng(SEEDS[name]).standard_normal(heads.code_size), 0.6))
-    return Muscled(Morphed() if name == "morphed" else ProceduralHeads())
+    return Muscled({"morphed": Morphed, "sculpted": ProceduralHeads, "packaged": load_heads}[name]())
 
 
 def person(name, number):

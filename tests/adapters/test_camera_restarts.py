@@ -1,14 +1,12 @@
 import os
-import sys
 from pathlib import Path
 
 import psutil
 import pytest
+from rig import Rig, wait_for
 
 pytest.importorskip("pyrealsense2", exc_type=ImportError)
 TESTS = Path(__file__).parents[1]
-sys.path.append(str(TESTS / "daemon" / "support"))
-from rig import Rig, wait_for  # noqa: E402
 
 
 def test_the_daemon_restarts_a_realsense_that_is_absent_unplugged_frozen_or_hung(tmp_path, save):

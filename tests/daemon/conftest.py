@@ -1,10 +1,7 @@
-import sys
 import tempfile
 from pathlib import Path
 
 import pytest
-
-sys.path.append(str(Path(__file__).with_name("support")))  # which also installs its entry points
 
 
 @pytest.fixture

@@ -26,6 +26,8 @@ def visitor(reaction, person=0):
 def recogniser():
     made = Recogniser(load_method())
     made.enroll("Ann", enrolment(draw_person(load_heads(), 14), "tof", np.random.default_rng(0)))
+    for number in range(10, 22):  # from whom it learns how a smile changes a face
+        made.enroll(str(number), enrolment(draw_person(load_heads(), 14, number), "tof", np.random.default_rng(number)))
     return made
 
 

@@ -231,6 +231,8 @@ def test_in_install_mode_the_panel_sets_the_key_before_any_card_goes(site, stack
         plain = Panel(first, site.wire, key=None)
         wait_for(lambda: plain.device.is_online(0))
         assert site.match("ann", 0.5) == "not_sent" and not plain.cards
+    time.sleep(0.5)
+    site.wire.read(1024)  # a reply to the first panel would put the second offline for minutes
     Panel(stack, site.wire, OTHER_KEY, enforce=False)
     assert site.match("ann") == "granted" and read_key(site.key_file) == OTHER_KEY
 

@@ -6,8 +6,9 @@ covariance, and the best counts. That is what lets a strong expression through, 
 amount of evidence with no table: a covered or noisy face can reach only a small ratio.
 
 A leading candidate must be surprising under every model of a stranger: one of the site's largest group, one of the
-candidate's own group, and one of their kin. Kin stand for a close-knit group that is too small to show in the gallery.
-A search finds a stranger's kin wherever they are, while a claim rarely names one, so a claim is held less to that.
+candidate's own group, one of their kin, and one who is as near as their nearest neighbour. The last two stand for a
+close-knit group that is too small to show in the gallery. A search finds a stranger's kin wherever they are, while a
+claim rarely names one, so a claim is held less to those.
 """
 
 import math
@@ -18,7 +19,7 @@ import numpy as np
 from depthgate.arrays import Array
 from depthgate.default.matching.gaussians import cholesky, misfit
 from depthgate.default.matching.identities import Identities
-from depthgate.default.matching.population import Group, Prior
+from depthgate.default.matching.population import Group, Population, Prior
 from depthgate.stages import Scores
 
 _LEADERS = 8
@@ -40,10 +41,14 @@ def score(mean: Array, covariance: Array, frames: float, index: Identities, prio
         ceilings, kin_ceilings = own.ceilings(candidates), own.kin_ceilings(candidates)
         in_group = own.best_ratios(ceilings, distances)
         in_main = in_group if own is main else main.best_ratios(main.ceilings(candidates), misfits[places])
+        in_kin = own.best_ratios(kin_ceilings, distances) + prior.kin_allowance
+        if own is main:
+            for row in np.flatnonzero(in_kin > 0):  # the others are no surprise as it is
+                in_kin[row] = min(in_kin[row], _in_pair(mean, covariance, candidates[row], population, prior))
         models = np.array([
             in_main + main.group.earned,
             in_group + group.earned - _crowding((ceilings - kin_ceilings)[_USUAL], people, prior),
-            own.best_ratios(kin_ceilings, distances) + prior.kin_allowance + math.log(count) / 2,
+            in_kin + math.log(count) / 2,
         ]) + group.slack  # fmt: skip
         surprise[places], mismatch[places] = models.min(axis=0), own.mismatch(in_group, population.views_each)
         peers[places] = np.exp(surprise[places] - (models - np.log([count, people, count**0.5])[:, None]).min(axis=0))
@@ -53,6 +58,15 @@ def score(mean: Array, covariance: Array, frames: float, index: Identities, prio
     looks = 1 + math.log(frames)  # an approach is judged after each frame, but what it has shown changes ever less
     shift = prior.offset - math.log(looks)
     return Scores(values, others + shift, main.attainable + shift, mismatch, peers)
+
+
+def _in_pair(mean: Array, covariance: Array, candidate: Array, population: Population, prior: Prior) -> float:
+    if (found := population.pair(candidate)) is None:
+        return math.inf
+    group, chance_of_kin = found
+    pair, candidates = _Comparison(mean, covariance, group, prior), candidate[None]
+    ratio = pair.best_ratios(pair.ceilings(candidates), misfit(candidates - pair.mean, pair.factor)[0])
+    return float(ratio[0]) + prior.pair_allowance - prior.pair_caution * chance_of_kin
 
 
 class _Comparison:

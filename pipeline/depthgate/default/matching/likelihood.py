@@ -15,7 +15,7 @@ import numpy as np
 from depthgate.arrays import Array, Arrays
 from depthgate.blas import one_thread
 from depthgate.default.matching import impostor_model, scale
-from depthgate.default.matching.blocks import LAYERS, blocks_of
+from depthgate.default.matching.blocks import LAYERS, blocks_of, calmness
 from depthgate.default.matching.gaussians import Gaussian, cholesky, gram, misfit, pack, whiten
 from depthgate.default.matching.identities import SAMPLE, Identities
 from depthgate.default.matching.population import Prior
@@ -51,6 +51,7 @@ class LikelihoodMatcher:
     @one_thread
     def describe_blocks(self, blocks: Array) -> Arrays:
         rows, prior = self._net(blocks)
+        rows *= calmness(blocks)[:, None]
         factor = cholesky(rows.T @ rows, np.append(prior, 1), np.float64)
         shown, firmness = slice(-1 - IDENTITIES, -1), np.diag(prior[-IDENTITIES:])  # h + e, and e's precision
         coupling = whiten(factor[shown, shown], firmness)

@@ -8,6 +8,7 @@ alike. So the sample is peeled into groups, each with a model of its own. A smal
 takes it to be close-knit, and moves towards what its members show as it grows.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import compress
@@ -20,6 +21,7 @@ from depthgate.default.matching.gaussians import unpack
 _SPREADS = np.geomspace(0.02, 4, 60, dtype=np.float32)
 _TYPICAL_OF = 32
 """So many people's covariances are averaged for a group's typical one."""
+_FEWEST_TO_HIDE = 10
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,16 @@ class Prior:
     kin_evidence: float
     kin_caution: float
     """How readily the runners-up are taken to show such a group, and how much surprise that takes away."""
+    pair_allowance: float
+    """Added to the surprise in a group of the candidate and their nearest neighbour, as that is seldom a real group."""
+    pair_caution: float
+    """Taken from it again, as far as the candidate departs from the centre in the same way as someone else."""
     earned: float
     """Added to the surprise in a group, as far as its shape has been learned."""
     slack: float
     """Added to the surprise in a group of a few, for which the bound is loosest."""
+    lone_caution: float
+    """Taken from the surprise of someone alone, whose strangers' spread nothing shows."""
     shortfall: float
     """The scale of the lower tail of the right person's ratio, as a share of the typical one, given many views."""
     offset: float
@@ -84,7 +92,7 @@ class Group:
     leverage: float
     """How far one member moves the centre. Someone alone is their own centre, and has none."""
     slack: float
-    """Its share of `Prior.slack`."""
+    """Its share of `Prior.slack`, or minus `Prior.lone_caution`."""
     centre: Array
     between: Array
     """The covariance of a stranger's template about the centre."""
@@ -129,6 +137,9 @@ class Population:
             inside = boundary.holds(means)
             self.groups.append(self._group(means[inside], typical))
             left = list(compress(left, ~inside))
+        self._means = np.array([template["mean"] for template in sample])
+        self._whitened = (self._means - self.groups[0].centre) @ self._boundaries[0].whitening
+        self._squares = np.vecdot(self._whitened, self._whitened)
 
     def grouped(self, means: Array, places: Array) -> Iterator[tuple[Group, Array]]:
         """Those at these places, by group. Someone outside the sample who is like nobody in it is their own."""
@@ -141,6 +152,26 @@ class Population:
         for alone in places[:, None]:
             yield self._group(means[alone], self._typical), alone
 
+    def pair(self, mean: Array) -> tuple[Group, float] | None:
+        """A member of the largest group with their nearest neighbour, and the chance that they have kin in the sample.
+
+        A few people from elsewhere can lie within the largest group. They show only by departing from its centre in
+        one direction, at a smaller angle than chance would give. None if the group is too small to hide any.
+        """
+        if self.groups[0].share * self._size < _FEWEST_TO_HIDE:
+            return None
+        own = (mean - self.groups[0].centre) @ self._boundaries[0].whitening
+        products, square = self._whitened @ own, float(own @ own)
+        others = (distances := self._squares - 2 * products + square) > 1e-3 * square
+        if others.sum() < 3:
+            return None  # they are copies of one another
+        cosines = (products / np.sqrt(self._squares * square + 1e-9))[others]
+        fisher = np.sort(np.arctanh(cosines.clip(-0.99, 0.99)))
+        fisher -= fisher[len(fisher) // 2]
+        evidence = float(fisher[-1] ** 2 / (np.square(fisher[:-1]).mean() + 1e-9)) / 2
+        nearest = self._means[np.where(others, distances, np.inf).argmin()]
+        return self._group(np.array([mean, nearest]), self._typical), 1 / (1 + self._size * math.exp(-evidence))
+
     def _group(self, means: Array, typical: "_Typical") -> Group:
         prior, count, centre = self._prior, len(means), means.mean(axis=0)
         departures = means - centre
@@ -151,8 +182,8 @@ class Population:
         between = (prior.people * expected + departures.T @ departures) / (prior.people + count - 1)
         between *= np.float32(1 + 1 / count)
         within = prior.template_noise * typical.covariance + self._views
-        earned = prior.earned * count / (count + 4 * prior.people)
-        leverage, slack = (1 / count, prior.slack * 4 / (3 + count)) if count > 1 else (0.0, 0.0)
+        earned = prior.earned * count / (count + 2 * prior.people)
+        leverage, slack = (1 / count, prior.slack * 4 / (3 + count)) if count > 1 else (0.0, -prior.lone_caution)
         return Group(count / self._size, leverage, slack, centre, between, within, earned, typical.covariance @ centre)
 
 

@@ -26,13 +26,14 @@ from depthgate.simulation.sites import DEVELOPMENT, Site
 from depthgate.stages import Face
 
 SITES = {name.removeprefix("dev-"): site for name, site in DEVELOPMENT.items()}
-SITES["sculpted-cluster"] = Site(True, 103, 0.75)
-_CELLS = (*product(("sculpted", "cluster"), ("tof", "stereo")), ("sculpted-cluster", "tof"), ("cluster", "laser"))
+SITES |= {"sculpted-cluster": Site(True, 103, 0.75), "varied": Site(False, 104), "wide-cluster": Site(False, 105, 0.6)}
+_CELLS = (*product(SITES, ["tof"]), ("sculpted", "stereo"), ("cluster", "stereo"), ("cluster", "laser"))
 PEOPLE, _FEWEST_PEOPLE = 450, 200
 _VIEWS, _FRAMES, _FPS = 10, 8, 4.0
 _SIZES = (1, 2, 5, 40, 250)
-_MINORITIES = (("sculpted", "sculpted-cluster"), ("sculpted", "cluster"), ("cluster", "sculpted"))
-_STRANGERS, _MOST_GENUINE = 1500, 300
+_MINORITIES = (("sculpted", "sculpted-cluster"), ("varied", "wide-cluster"), ("cluster", "sculpted"))
+"""Most people's site, and the few's. In the first two, the few lie within the others' spread."""
+_STRANGERS, _MOST_GENUINE = 3000, 300
 _STEP = 1.3
 _NOT_SEARCHED = ("offset", "shortfall", "widening")
 """Real faces vary more than simulated ones, so the search would leave them too little widening."""
@@ -82,17 +83,14 @@ def subject(matcher: LikelihoodMatcher, enrolment: Array, walks: Array) -> Subje
 
 
 def trials(subjects: Mapping[tuple[str, str], Sequence[Subject]]) -> dict[tuple[str, int], list[Trial]]:
-    """Galleries of each size from each site, and some with a tenth or a thirtieth from another site.
-
-    Those last have so few of that site each that their sizes are pooled.
-    """
+    """Galleries of each size from each site, and some with a tenth or a thirtieth from another site."""
     rng = np.random.default_rng(0)
     cells: dict[tuple[str, int], list[Trial]] = {}
 
     def drawn(pool: Sequence[Subject], size: int, others: Sequence[Subject] = (), more: int = 0) -> list[Trial]:
         size, made = min(size, len(pool) * 2 // 3), []
-        tried = min(len(pool) - size, 30 + 10 * size)
-        for _ in range(count := math.ceil(min(_STRANGERS, 4 * len(pool)) / 2 / tried)):
+        tried = min(len(pool) - size, 8 + 3 * size)
+        for _ in range(count := math.ceil(_STRANGERS / 2 / tried)):
             own, rest = ([each[i] for i in rng.permutation(len(each))] for each in (pool, others))
             made.append(Trial(own[:size] + rest[:more], min(size, _MOST_GENUINE // 2 // count), own[size:][:tried]))
         return made
@@ -100,9 +98,7 @@ def trials(subjects: Mapping[tuple[str, str], Sequence[Subject]]) -> dict[tuple[
     for ((site, sensor), pool), size in product(subjects.items(), _SIZES):
         cells[f"{site}, {sensor}", size] = drawn(pool, size)
     for (most, few), (size, more) in product(_MINORITIES, ((2, 48), (5, 45), (10, 290), (30, 270))):
-        cells.setdefault((f"{few} among {most}", 0), []).extend(
-            drawn(subjects[few, "tof"], size, subjects[most, "tof"], more)
-        )
+        cells[f"{few} among {most}", size] = drawn(subjects[few, "tof"], size, subjects[most, "tof"], more)
     return cells
 
 
@@ -124,8 +120,9 @@ def margins(matcher: LikelihoodMatcher, cell: Sequence[Trial]) -> tuple[Array, A
 
 def excess(strangers: Array) -> float:
     """The margin at which strangers would pass at the default rate, from an exponential tail over the top 1%."""
-    top = np.sort(strangers)[-max(round(_TAIL_SHARE * len(strangers)), 5) :]
-    return float(top.mean() - 1 + math.log(len(top) / len(strangers) / DEFAULT_STRANGER_RATE))
+    count = max(round(_TAIL_SHARE * len(strangers)), 5)
+    start, *top = np.sort(strangers)[-count - 1 :]
+    return float(start + (np.mean(top) - start) * math.log(count / len(strangers) / DEFAULT_STRANGER_RATE))
 
 
 def fit_prior(

@@ -5,6 +5,8 @@ python benchmarks/challenge.py DATA [PEOPLE] [SEED]
 DATA holds head-model/, mannequin/ and real-faces/. Only approaches that were recognised, and so challenged, count.
 """
 
+import operations.trial  # noqa: F401  # isort: skip  # it puts the tests' support on the path
+
 import sys
 from collections import Counter, defaultdict
 from itertools import count
@@ -13,10 +15,10 @@ from random import Random
 from typing import get_args
 
 import numpy as np
+from challenged import Challenged, Reaction
 
 from depthgate import Recogniser
 from depthgate.errors import EnrolmentError
-from depthgate.simulation.challenged import Challenged, Reaction
 from depthgate.simulation.door import enrolment
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.people import draw_person

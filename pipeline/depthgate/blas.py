@@ -15,21 +15,24 @@ class _OneThread(ContextDecorator):
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
-                self._limit = self._libraries.limit(limits=1)
+                self._before = {each: threads for each in self._libraries if (threads := each.num_threads) != 1}
+                for library in self._before:
+                    library.set_num_threads(1)
             self._inside += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._inside -= 1
             if not self._inside:
-                self._limit.restore_original_limits()
+                for library, threads in self._before.items():
+                    library.set_num_threads(threads)
 
     @cached_property
     def _libraries(self) -> Any:
         import scipy.linalg  # noqa: F401  # so that its library is among them
         from threadpoolctl import ThreadpoolController
 
-        return ThreadpoolController().select(user_api="blas")
+        return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 one_thread = _OneThread()

@@ -26,6 +26,11 @@ def compiled(function: F) -> F:
     return cast(F, update_wrapper(_Compiled(function), function))
 
 
+def compiled_in_place(function: F) -> F:
+    """For a loop that makes no array. It counts no references, which takes half of a parser's time."""
+    return cast(F, update_wrapper(_Compiled(function, _nrt=False), function))
+
+
 def on_compile(notify: Callable[[], object]) -> None:
     """`notify` is called as each function's compiling begins, not when it comes from the cache."""
     _listeners.append(notify)
@@ -38,8 +43,8 @@ def cache_folder() -> Path | None:
 
 
 class _Compiled:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        self._function, self._options = function, options
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.dispatcher(*arguments, **named)
@@ -49,9 +54,9 @@ class _Compiled:
         # Numba's cache follows only a function's own file. It is filed by this name, which follows all that it uses.
         self._function.__qualname__ = f"{self._function.__name__}_{self.digest}"
         try:
-            return _njit()(cache=True)(self._function)
+            return _njit()(cache=True, **self._options)(self._function)
         except RuntimeError:  # no cache folder is writable
-            return _njit()()(self._function)
+            return _njit()(**self._options)(self._function)
 
     @cached_property
     def digest(self) -> str:

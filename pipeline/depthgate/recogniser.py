@@ -245,10 +245,6 @@ class Recogniser:
             return replace(result, outcome=Outcome.UNSURE, reason="too much of the face is covered")
         return result
 
-    def add_evidence(self, earlier: Arrays | None, face: Face) -> tuple[Arrays, bool]:
-        """The evidence with this face added, and whether the earlier part had to be discarded."""
-        return self._fuse(earlier, self.method.matcher.describe(face))
-
     def _fuse(self, earlier: Arrays | None, latest: Arrays) -> tuple[Arrays, bool]:
         fused = latest if earlier is None else self.method.matcher.fuse(earlier, latest)
         return (latest, True) if fused is None else (fused, False)

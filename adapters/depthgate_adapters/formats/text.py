@@ -9,7 +9,7 @@ from isal import igzip
 from isal.igzip_lib import IsalError
 
 from depthgate.arrays import Array
-from depthgate.compiled import compiled
+from depthgate.compiled import compiled_in_place
 from depthgate.errors import InputError
 from depthgate_adapters.files import MAX_SCAN_BYTES
 
@@ -71,18 +71,18 @@ def pieces(data: bytes, limit: int = MAX_SCAN_BYTES) -> Iterator[bytes]:
         raise InputError(f"the gzip stream is truncated or damaged ({error})") from error
 
 
-@compiled
+@compiled_in_place
 def is_gap(byte: int) -> bool:
     return byte <= _COMMA and (byte in (_SPACE, _COMMA) or 9 <= byte <= 13)
 
 
-@compiled
+@compiled_in_place
 def byte_at(text: Array, at: int) -> int:
     """A line feed past the end. An unsigned index spares the test for a negative one."""
     return text[np.uint64(at)] + 0 if at < len(text) else LINE_FEED
 
 
-@compiled
+@compiled_in_place
 def read_digits(text: Array, at: int, whole: int) -> tuple[int, int, int]:
     """`whole` with the digits at `at` added to its end, how many of them would not fit, and the place after them."""
     dropped, digit = 0, byte_at(text, at) - _ZERO
@@ -93,7 +93,7 @@ def read_digits(text: Array, at: int, whole: int) -> tuple[int, int, int]:
     return whole, dropped, at
 
 
-@compiled
+@compiled_in_place
 def read_number(text: Array, at: int) -> tuple[float, int]:
     """The number that starts at `at` and the place after it, or -1 for that if there is no number."""
     first = byte_at(text, at)
@@ -116,7 +116,7 @@ def read_number(text: Array, at: int) -> tuple[float, int]:
     return -value if first == _MINUS else value, after
 
 
-@compiled
+@compiled_in_place
 def _read_all(text: Array, eights: Array, at: int, values: Array) -> tuple[int, int]:
     """How many numbers were read, and where reading stopped. `eights` has the eight bytes that start at each place.
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from depthgate.arrays import Array
-from depthgate.compiled import compiled
+from depthgate.compiled import compiled_in_place
 from depthgate.errors import InputError
 from depthgate.geometry.surface import MAX_POINTS, MAX_TRIANGLES, Surface, check_point_count, fan_triangles
 from depthgate_adapters.formats.text import LINE_FEED, byte_at, is_gap, not_a_number, read_digits, read_number
@@ -93,12 +93,12 @@ def _keyword_lines(data: bytes, keyword: bytes) -> tuple[Array, Array, Array]:
     return points[:vertices], corners[:used], sizes[:faces]
 
 
-@compiled
+@compiled_in_place
 def _ends_line(byte: int) -> bool:
     return (byte == LINE_FEED) | (byte == _RETURN)
 
 
-@compiled
+@compiled_in_place
 def _next_word(text: Array, at: int) -> int:
     """Past the blanks, and past a line break that a backslash continues. A comma may be a decimal one: it stops."""
     while True:
@@ -111,7 +111,7 @@ def _next_word(text: Array, at: int) -> int:
             return at
 
 
-@compiled
+@compiled_in_place
 def _read_lines(text: Array, keyword: Array, points: Array, corners: Array, sizes: Array) -> tuple[int, int, int, int]:
     """Where a number was missing (past the text if nowhere, -1 if the arrays are full), and how much was filled."""
     at, vertices, used, faces = 0, 0, 0, 0

@@ -5,10 +5,10 @@ from random import Random
 
 import numpy as np
 import pytest
+from challenged import Challenged
 from inline_door import InlineDoor
 
 from depthgate import Recogniser, load_method
-from depthgate.simulation.challenged import Challenged
 from depthgate.simulation.door import enrolment
 from depthgate.simulation.heads import load_heads
 from depthgate.simulation.people import draw_person

@@ -29,7 +29,7 @@ _USUAL = 1
 
 def score(mean: Array, covariance: Array, frames: float, index: Identities, prior: Prior) -> Scores:
     population, covariance = index.population, np.float32(prior.probe_noise) * covariance
-    main = _Comparison(mean, covariance, population.groups[0], prior)
+    main = _Comparison(mean, covariance, population.main, prior)
     misfits = index.misfits(main.mean, main.factor)
     count, values = len(misfits), main.ceilings(main.mean[None])[_USUAL] - misfits / 2
     leaders = np.argpartition(misfits, min(_LEADERS, count) - 1)[:_LEADERS]

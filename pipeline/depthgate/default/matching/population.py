@@ -4,24 +4,22 @@ It says how the people here differ from one another, and how one person's views 
 sample of the templates, so every worker has the same one, and it forgets a person when their template goes.
 
 A Gaussian fitted to everyone would be dangerous for a few people unlike the rest: they would all look unusual, and
-alike. So the sample is peeled into groups, each with a model of its own. A small group starts from the prior, which
-takes it to be close-knit, and moves towards what its members show as it grows.
+alike. So the sample is split into groups, by direction from the average and by distance, each with a model of its
+own. A small group starts from the prior, which takes it to be close-knit, and moves towards what its members show.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import compress
 
 import numpy as np
 
 from depthgate.arrays import Array, Arrays
 from depthgate.default.matching.gaussians import unpack
+from depthgate.default.matching.kinship import FEWEST_TO_HIDE, Cone, chance_of_kin, cones
 
 _SPREADS = np.geomspace(0.02, 4, 60, dtype=np.float32)
 _TYPICAL_OF = 32
 """So many people's covariances are averaged for a group's typical one."""
-_FEWEST_TO_HIDE = 10
 
 
 @dataclass(frozen=True)
@@ -126,25 +124,30 @@ class Population:
         self._prior, self._size, self._views = prior, len(sample), _view_scatter(sample, prior)
         self._typical = _Typical(sample, prior)
         self.views_each = float(np.mean([max(len(template["views"]), 1) for template in sample]))
-        self.groups: list[Group] = []
-        """The largest first. Each takes at least half of those whom the earlier ones left."""
-        self._boundaries: list[_Boundary] = []
-        left = list(sample)
-        while left:
-            means = np.array([template["mean"] for template in left])
-            typical = _Typical(left, prior) if self.groups else self._typical
-            self._boundaries.append(boundary := typical.boundary(means))
-            inside = boundary.holds(means)
-            self.groups.append(self._group(means[inside], typical))
-            left = list(compress(left, ~inside))
-        self._means = np.array([template["mean"] for template in sample])
-        self._whitened = (self._means - self.groups[0].centre) @ self._boundaries[0].whitening
+        self._means = means = np.array([template["mean"] for template in sample])
+        self._groups: list[tuple[Cone | _Boundary, Group]] = []
+        """Someone is in the first that holds them."""
+        everyone, left = self._typical.boundary(means), np.arange(len(sample))
+        for cone in cones(means, everyone.middle, everyone.whitening):
+            if 0 < (inside := cone.holds(means[left])).sum() < len(left) / 2:
+                group = self._group(means[left[inside]], _Typical(_at(sample, left[inside]), prior))
+                self._groups.append((cone, replace(group, slack=min(group.slack, 0.0))))  # it may have missed members
+                left = left[~inside]
+        kindred = len(self._groups)
+        while len(left):  # each of these takes at least half of those whom the earlier ones left
+            typical = _Typical(_at(sample, left), prior) if self._groups else self._typical
+            inside = (boundary := typical.boundary(means[left])).holds(means[left])
+            self._groups.append((boundary, self._group(means[left[inside]], typical)))
+            left = left[~inside]
+        self.main = self._groups[kindred][1]
+        self._whitening = everyone.whitening
+        self._whitened = (means - self.main.centre) @ self._whitening
         self._squares = np.vecdot(self._whitened, self._whitened)
 
     def grouped(self, means: Array, places: Array) -> Iterator[tuple[Group, Array]]:
         """Those at these places, by group. Someone outside the sample who is like nobody in it is their own."""
-        for group, boundary in zip(self.groups, self._boundaries, strict=True):
-            inside = boundary.holds(means[places])
+        for region, group in self._groups:
+            inside = region.holds(means[places])
             if inside.any():
                 yield group, places[inside]
             if not len(places := places[~inside]):
@@ -153,24 +156,18 @@ class Population:
             yield self._group(means[alone], self._typical), alone
 
     def pair(self, mean: Array) -> tuple[Group, float] | None:
-        """A member of the largest group with their nearest neighbour, and the chance that they have kin in the sample.
+        """A member of the main group with their nearest neighbour, and the chance that they have kin in the sample.
 
-        A few people from elsewhere can lie within the largest group. They show only by departing from its centre in
-        one direction, at a smaller angle than chance would give. None if the group is too small to hide any.
+        It stands for a group that is too small to have been found. None if the main one is too small to hide any.
         """
-        if self.groups[0].share * self._size < _FEWEST_TO_HIDE:
-            return None
-        own = (mean - self.groups[0].centre) @ self._boundaries[0].whitening
+        own = (mean - self.main.centre) @ self._whitening
         products, square = self._whitened @ own, float(own @ own)
         others = (distances := self._squares - 2 * products + square) > 1e-3 * square
-        if others.sum() < 3:
-            return None  # they are copies of one another
-        cosines = (products / np.sqrt(self._squares * square + 1e-9))[others]
-        fisher = np.sort(np.arctanh(cosines.clip(-0.99, 0.99)))
-        fisher -= fisher[len(fisher) // 2]
-        evidence = float(fisher[-1] ** 2 / (np.square(fisher[:-1]).mean() + 1e-9)) / 2
+        if min(others.sum() + 1, self.main.share * self._size) < FEWEST_TO_HIDE:
+            return None
         nearest = self._means[np.where(others, distances, np.inf).argmin()]
-        return self._group(np.array([mean, nearest]), self._typical), 1 / (1 + self._size * math.exp(-evidence))
+        cosines = (products / np.sqrt(self._squares * square + 1e-9))[others]
+        return self._group(np.array([mean, nearest]), self._typical), chance_of_kin(cosines)
 
     def _group(self, means: Array, typical: "_Typical") -> Group:
         prior, count, centre = self._prior, len(means), means.mean(axis=0)
@@ -211,6 +208,10 @@ class _Typical:
         boundary = _Boundary(np.median(means, axis=0), whitening, 0.0)
         usual = max(float(np.median(boundary.distances(means))), len(whitening) / 2)
         return replace(boundary, limit=self._prior.outlying * usual)
+
+
+def _at(sample: Sequence[Arrays], places: Array) -> list[Arrays]:
+    return [sample[place] for place in places]
 
 
 def _view_scatter(sample: Sequence[Arrays], prior: Prior) -> Array:

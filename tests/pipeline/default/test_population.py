@@ -101,13 +101,12 @@ def test_the_model_depends_on_who_is_enrolled_now_and_on_nothing_else(default_me
         assert matcher.score(probe, index).surprise == pytest.approx(fresh.surprise[held], abs=1e-3)
 
 
-@pytest.mark.parametrize("few", [2, 10])
-def test_a_close_knit_few_within_the_others_spread_get_in_and_their_strangers_do_not(default_method, few):
-    most, minority = Site(5, 0.8), Site(6, 0.2)
+def test_a_close_knit_few_within_the_others_spread_get_in_and_their_strangers_do_not(default_method):
+    most, minority = Site(5, 0.8), Site(6, 0.1)
     minority.centre = most.person()
-    own = [minority.person() for _ in range(few)]
+    own = [minority.person() for _ in range(10)]
     templates = [*map(minority.template, own), *(most.template(most.person()) for _ in range(200))]
     probes = (minority.evidence(minority.person()) for _ in range(300))
     assert sum(name is not None for name in accepted(default_method.matcher, templates, probes, 0.01)) <= 3
     names = accepted(default_method.matcher, templates, map(minority.evidence, own), 0.01)
-    assert np.mean([name == str(place) for place, name in enumerate(names)]) >= 0.5
+    assert np.mean([name == str(place) for place, name in enumerate(names)]) >= 0.9

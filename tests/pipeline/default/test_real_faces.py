@@ -1,11 +1,15 @@
 """The default method on real depth frames, of people whom no model was trained on."""
 
 import csv
+from collections import Counter
+from itertools import combinations
 
 import numpy as np
 import pytest
 
 from depthgate import Outcome, Recogniser
+from depthgate.decision import decide
+from depthgate.enrolment import fused_consistent
 from depthgate_adapters.formats import read_frame
 
 
@@ -44,3 +48,27 @@ def test_a_real_hand_is_not_taken_for_a_face(six_enrolled, test_data):
         assert result.person is None
         hand = np.median(frame.points_mm()[frame.depth_mm() <= np.nanpercentile(frame.depth_mm(), 3)], axis=0)
         assert result.nose_mm is None or np.linalg.norm(hand - result.nose_mm) > 150
+
+
+def test_three_among_many_simulated_people_do_not_let_the_other_three_in(default_method, test_data, scan_of):
+    """The six lie within the simulated people's spread, but are more like one another than those are."""
+    recogniser, matcher = Recogniser(default_method), default_method.matcher
+    for number in range(300):
+        recogniser.enroll(f"sim-{number}", [scan_of(number).frame])
+    scans = {
+        person.name: [matcher.describe(recogniser.observe(read_frame(file))) for file in sorted(person.glob("*.png"))]
+        for person in sorted((test_data / "real-faces").glob("person*"))
+    }
+    templates = {
+        name: matcher.enrol(fused_consistent(matcher, [own[n] for n in (8, 20, 26, 32, 44)]))
+        for name, own in scans.items()
+    }
+    approaches = {name: [fused_consistent(matcher, own[n::18]) for n in range(18)] for name, own in scans.items()}
+    named = Counter()
+    for three in combinations(scans, 3):
+        recogniser.update({name: templates[name] for name in three}, removed=scans)
+        for name, own in approaches.items():
+            for evidence in own:
+                found = decide(recogniser.templates.score(evidence), recogniser.templates.people, 0.001).person
+                named["nobody" if found is None else "rightly" if found == name else "wrongly"] += 1
+    assert named["wrongly"] == 0 and named["rightly"] > 500, named

@@ -2,7 +2,7 @@
 
 python benchmarks/speed [PART...]
 
-It takes about a quarter of an hour, and the machine should be otherwise idle.
+It takes about half an hour, and the machine should be otherwise idle.
 """
 
 import sys

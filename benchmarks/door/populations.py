@@ -1,4 +1,4 @@
-"""The door benchmark's people. No net was trained on them, no constant fitted, and no design chosen.
+"""The door benchmark's people. No net was trained on them, and no constant fitted.
 
 Their expressions come from muscles and a hinged jaw, a way of moving that neither training nor development has seen.
 """

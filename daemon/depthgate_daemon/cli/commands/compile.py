@@ -25,6 +25,7 @@ def compile_all(
 
     began, settings = time.monotonic(), load_config(config, method=method, model=model)
     warm_up_readers()
-    for each in (load_method(), load_method(settings.method, settings.model)):
-        warm_up(each)
+    warm_up(load_method(settings.method, settings.model))
+    if settings.method != "default":
+        warm_up(load_method())  # the readers find faces with it
     output.note(f"the {settings.method} method and the readers are compiled, in {time.monotonic() - began:.0f} s")

@@ -136,7 +136,8 @@ class Population:
         kindred = len(self._groups)
         while len(left):  # each of these takes at least half of those whom the earlier ones left
             typical = _Typical(_at(sample, left), prior) if self._groups else self._typical
-            inside = (boundary := typical.boundary(means[left])).holds(means[left])
+            boundary = typical.boundary(means[left]) if self._groups else everyone
+            inside = boundary.holds(means[left])
             self._groups.append((boundary, self._group(means[left[inside]], typical)))
             left = left[~inside]
         self.main = self._groups[kindred][1]

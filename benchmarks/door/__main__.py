@@ -8,14 +8,14 @@
     python benchmarks/door real morphed tof --data FOLDER   six real people, alone and among 300 of each population
 
 Enrolment is guided, and walk-ups are on another day. An enrolled person's walk-up runs at 10 frames a second for up
-to 5 s. To keep the cost bearable, a stranger's runs at 2 frames a second for 4 s; `standing` checks the full rate.
+to 5 s. To keep the cost bearable, a stranger's runs at 2 frames a second for 4 s.
 """
 
 import argparse
 import statistics
 from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import combinations, islice, product
+from itertools import combinations, cycle, islice, product
 from pathlib import Path
 
 from populations import SEEDS, person
@@ -27,8 +27,9 @@ from depthgate.simulation.people import look_alike
 from depthgate.tracking import Decision, FrameStream, track_faces
 from depthgate_adapters.formats import read_frame
 
-GENUINE, STRANGER, STANDING = (10, 5), (2, 4), (10, 20)
+GENUINE, STRANGER = (10, 5), (2, 4)
 """Frames a second, and seconds."""
+STANDING_S = 20
 FACES = ("clear", "covered")
 REAL_ENROLLED = (8, 20, 26, 32, 44)
 REAL_POSES = ((0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 4, 8), (2, 4, 6), (1, 3, 7))
@@ -62,7 +63,7 @@ class Tally:
 
 
 def rates(options):
-    """Each stranger comes once, clear or covered. At 50 and 300, they try two galleries with nobody in common."""
+    """Each stranger comes once, clear or covered. They take turns at galleries that have nobody in common."""
     site, kind, tally = options.site, options.sensor, Tally()
     sizes = [size for size in (5, 50, 300, 1000) if size <= options.most]
     people = [(site, kind, number) for number in range(options.most)]
@@ -80,24 +81,23 @@ def rates(options):
     for number in range(options.strangers):
         walk = WalkUp(site, kind, FIRST_STRANGER + number, covered := bool(number % 2), *STRANGER)
         for label, made in galleries.items():
-            for turn in range(min(len(made), 2 if label in ("50 enrolled", "300 enrolled") else 1)):
-                tally.add(walk.match(made[(number // 2 + turn) % len(made)]), label, "strangers", covered)
+            tally.add(walk.match(made[number // 2 % len(made)]), label, "strangers", covered)
         tally.add(walk.match(large, f"{site}-{number // 2 % 300}"), "a card, 300 enrolled", "strangers", covered)
     tally.show()
 
 
 def mixed(options):
-    """The strangers, and the enrolled who are tried, are of the named population."""
+    """The strangers, and the enrolled who are tried, are of the named population. The other three host it in turn."""
     site, kind, tally, galleries = options.site, options.sensor, Tally(), {}
-    for other, (few, size) in product(sorted(SEEDS.keys() - {site}), ((2, 50), (5, 50), (10, 300), (30, 300))):
-        most = [(other, kind, number) for number in range(size - few)]
-        parts = [[(site, kind, first + number) for number in range(few)] for first in range(0, 60, few)]
-        galleries[f"{few} among {size - few} {other}"] = few, [gallery(part + most) for part in parts]
+    for few, size in ((2, 50), (5, 50), (10, 300), (30, 300)):
+        hosts = cycle([[(other, kind, n) for n in range(size - few)] for other in sorted(SEEDS.keys() - {site})])
+        parts = [[(site, kind, first + number) for number in range(few)] for first in range(0, 90, few)]
+        galleries[f"{few} among {size - few}"] = few, [gallery(part + next(hosts)) for part in parts]
     second = "stereo" if kind != "stereo" else "tof"
     galleries["300, half on " + second] = 300, [gallery([(site, (kind, second)[n % 2], n) for n in range(300)])]
     everyone = [(site, kind, number) for number in range(300)]
     galleries["300, half from one scan"] = 300, [gallery(everyone, lambda number: bool(number % 2))]
-    for number, covered in product(range(60), (False, True)):
+    for number, covered in product(range(90), (False, True)):
         walk = WalkUp(site, kind, number, covered, *GENUINE)
         for label, (few, made) in galleries.items():
             tally.genuine(walk.match(made[number // few]), f"{site}-{number}", label, covered)
@@ -109,14 +109,12 @@ def mixed(options):
 
 
 def standing(options):
-    """Few can be simulated for so long, so looser settings show too whether the rate is kept."""
+    """Every twenty-fifth is seen at the full frame rate."""
     people, tally = [(options.site, options.sensor, number) for number in range(300)], Tally()
-    galleries = {
-        f"{size} enrolled, rate {rate:.1%}": gallery(people[:size], stranger_rate=rate)
-        for size, rate in product((50, 300), (0.001, 0.1))
-    }
+    galleries = {f"{size} enrolled": gallery(people[:size]) for size in (50, 300)}
     for number in range(options.strangers):
-        walk = WalkUp(options.site, options.sensor, 2 * FIRST_STRANGER + number, covered := bool(number % 2), *STANDING)
+        fps, covered = (STRANGER if number % 25 else GENUINE)[0], bool(number % 2)
+        walk = WalkUp(options.site, options.sensor, 2 * FIRST_STRANGER + number, covered, fps, STANDING_S)
         for label, recogniser in galleries.items():
             tally.add(walk.match(recogniser), label, "strangers", covered)
     tally.show()

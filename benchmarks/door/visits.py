@@ -61,9 +61,9 @@ def templates(site, kind, number):
     return made
 
 
-def gallery(members, one_scan=lambda number: False, stranger_rate=0.001):
+def gallery(members, one_scan=lambda number: False):
     """Of (site, sensor, number) each. Whoever could not be enrolled is missing, and so will be refused."""
-    recogniser = Recogniser(method(), stranger_rate)
+    recogniser = Recogniser(method())
     made = {f"{site}-{number}": templates(site, kind, number)[one_scan(number)] for site, kind, number in members}
     recogniser.update({name: template for name, template in made.items() if template is not None})
     return recogniser

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from depthgate.default.assembly import early_stages
 from depthgate.default.matching.likelihood import LikelihoodMatcher
-from depthgate.default.matching.population import Prior
+from depthgate.default.matching.prior import Prior
 from depthgate.default.training.plan import Recipe
 from depthgate.errors import ModelError
 from depthgate.methods.plugins import GROUP, plugin_matchers

@@ -1,6 +1,7 @@
 """The population model, on identities drawn from Gaussians, where the right answers are known."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,12 @@ from scipy.stats import binom
 from depthgate.decision import decide, search_surprise
 from depthgate.default.matching import identities
 from depthgate.default.matching.gaussians import pack
+from depthgate.default.matching.kinship import unevenness
 from depthgate.default.matching.likelihood import IDENTITIES
+from depthgate.default.matching.prior import Prior
+from depthgate.default.training.prior import fit_prior
+from depthgate.default.training.trials import Cell, Trial, margins
+from depthgate.models import read_model
 
 NOISE = np.linspace(0.02, 0.9, IDENTITIES, dtype=np.float32)
 
@@ -38,6 +44,10 @@ class Site:
 
     def evidence(self, person):
         return {"mean": self.view(person).astype(np.float32), "covariance": np.diag(NOISE), "totals": np.ones(2)}
+
+
+def packaged_prior():
+    return Prior.from_arrays(read_model("default").part("prior"))
 
 
 def accepted(matcher, templates, probes, rate):
@@ -110,3 +120,41 @@ def test_a_close_knit_few_within_the_others_spread_get_in_and_their_strangers_do
     assert sum(name is not None for name in accepted(default_method.matcher, templates, probes, 0.01)) <= 3
     names = accepted(default_method.matcher, templates, map(minority.evidence, own), 0.01)
     assert np.mean([name == str(place) for place, name in enumerate(names)]) >= 0.9
+
+
+@pytest.mark.parametrize("unseen", [0.3, 0.9])
+def test_a_probe_meets_its_template_however_far_that_was_drawn_to_the_training_mean(unseen):
+    """With little noise, the gain must undo the drawing, or the unusual people of a site would be refused."""
+    site = Site(7, 1.0)
+    people = np.array([site.person() for _ in range(60)], np.float32)
+    covariance, views = pack(unseen * np.eye(IDENTITIES)), np.zeros((0, IDENTITIES))
+    prior = replace(packaged_prior(), template_noise=1e-3, most_varied=2)
+    templates = [{"mean": (1 - unseen) * person, "covariance": covariance, "views": views} for person in people]
+    group = identities.Identities(templates, prior, IDENTITIES).population.main
+    mean, _ = group.as_template(people[0], np.eye(IDENTITIES, dtype=np.float32))
+    assert mean / (1 - unseen) == pytest.approx(people[0], abs=0.15)
+
+
+@given(st.integers(0, 99), st.sampled_from([8, 28, IDENTITIES]))
+def test_the_angles_between_people_show_in_how_few_ways_they_differ(seed, ways):
+    departures = np.random.default_rng(seed).standard_normal((100, IDENTITIES)) * (np.arange(IDENTITIES) < ways)
+    assert unevenness(departures - departures.mean(axis=0)) == pytest.approx(IDENTITIES / ways - 1, rel=0.2, abs=0.15)
+
+
+def test_fitting_the_prior_brings_a_lax_one_back_to_the_stranger_rate():
+    site = Site(8, 0.3)
+
+    def cell():
+        people = [site.person() for _ in range(20)]
+        visitors = [*enumerate(people), *((None, site.person()) for _ in range(1000))]
+        return Cell([Trial([*map(site.template, people)], [(at, site.evidence(each)) for at, each in visitors])], 1000)
+
+    def passing(prior):
+        outcomes = unseen.outcomes(prior)
+        return (margins(outcomes.genuine, prior) > 0).mean(), (margins(outcomes.strangers, prior) > 0).sum()
+
+    lax, unseen = replace(packaged_prior(), offset=20.0), cell()
+    assert passing(lax)[1] > 100
+    enrolled, strangers = passing(fit_prior(lax, [cell()], lambda *_: None))
+    assert enrolled > 0.9
+    assert strangers <= binom.ppf(0.999, 1000, 0.002)

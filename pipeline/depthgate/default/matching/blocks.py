@@ -11,22 +11,9 @@ SHAPE = (len(CHANNELS), ROWS // 2, COLUMNS // 2)
 INSIDE = OUTLINE.reshape(ROWS // 2, 2, COLUMNS // 2, 2).any(axis=(1, 3))
 LAYERS = ("surface", "fitted", "visible", "facing", "expression", "pixel_mm")
 
-_STRONG_EXPRESSION_MM, _EXPRESSION_REACH_BLOCKS = 3.0, 4.0
-_BLUR_DOWN, _BLUR_ACROSS = (
-    np.exp(-np.square(np.subtract.outer(places, places) / _EXPRESSION_REACH_BLOCKS) / 2, dtype=np.float32)
-    for places in map(np.arange, SHAPE[1:])
-)
-_STRONG_SQUARES = (_BLUR_DOWN @ INSIDE @ _BLUR_ACROSS)[INSIDE] * np.float32(_STRONG_EXPRESSION_MM**2)
-
 
 def blocks_of(layers: Arrays) -> Array:
     return _pool(*(np.array(layers[name], np.float32, order="C") for name in LAYERS))
-
-
-def calmness(blocks: Array) -> Array:
-    """A weight for each block INSIDE, which falls near a strong expression: real flesh does not move as modelled."""
-    squares = (_BLUR_DOWN @ (blocks[CHANNELS.index("expression")] ** 2 * INSIDE) @ _BLUR_ACROSS)[INSIDE]
-    return 1 / np.sqrt(1 + np.square(squares / _STRONG_SQUARES))
 
 
 @compiled

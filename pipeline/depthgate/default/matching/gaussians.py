@@ -30,6 +30,11 @@ def gram(rows: Array) -> Array:
     return blas.ssyrk(1.0, rows.T, trans=True, lower=True).T
 
 
+def congruent(matrix: Array, covariance: Array) -> Array:
+    """The covariance of `matrix` times a vector."""
+    return matrix @ blas.ssymm(1.0, covariance.T, matrix.T, lower=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Gaussian:
     mean: Array
@@ -45,7 +50,12 @@ class Gaussian:
 def misfit(differences: Array, factor: Array) -> tuple[Array, float]:
     """Each row's squared Mahalanobis length, and the log determinant: together, minus twice the log density."""
     whitened = whiten(factor, differences) if differences.ndim > 1 else blas.strsv(factor, differences, lower=True)
-    return np.vecdot(whitened, whitened), 2 * float(np.log(factor.diagonal()).sum())
+    return np.vecdot(whitened, whitened), 2 * log_volume(factor)
+
+
+def log_volume(factor: Array) -> float:
+    """Half the log determinant of the covariance whose factor this is."""
+    return float(np.log(factor.diagonal()).sum())
 
 
 @cache

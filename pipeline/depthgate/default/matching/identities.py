@@ -10,7 +10,8 @@ import numpy as np
 
 from depthgate.arrays import Array, Arrays
 from depthgate.default.matching.gaussians import misfit, whiten
-from depthgate.default.matching.population import Population, Prior
+from depthgate.default.matching.population import Population
+from depthgate.default.matching.prior import Prior
 
 SAMPLE = 1024
 """The population model is learned from at most so many people, so that its cost does not grow with the gallery."""

@@ -1,9 +1,9 @@
 """How surprising a likeness would be in a stranger: the false match rate at which a comparison would just pass.
 
 If strangers are as a model says, a share of at most exp(-r) of them reach a log likelihood ratio r, whatever is assumed
-about one person's scans (the Chernoff bound). So the ratio is taken under several sizes of the within-person
-covariance, and the best counts. That is what lets a strong expression through, and it sets the threshold for each
-amount of evidence with no table: a covered or noisy face can reach only a small ratio.
+about one person's scans (the Chernoff bound). So the ratio is taken under several sizes of the probe's error, from a
+calm view's to a grimace's, and the best counts. That is what lets a strong expression through, and it sets the
+threshold for each amount of evidence with no table: a covered or noisy face can reach only a small ratio.
 
 A leading candidate must be surprising under every model of a stranger: one of the site's largest group, one of the
 candidate's own group, one of their kin, and one who is as near as their nearest neighbour. The last two stand for a
@@ -11,122 +11,133 @@ close-knit group that is too small to show in the gallery. A search finds a stra
 claim rarely names one, so a claim is held less to those.
 """
 
-import math
-from functools import cache
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from depthgate.arrays import Array
-from depthgate.default.matching.gaussians import cholesky, misfit
+from depthgate.default.matching.gaussians import cholesky, log_volume, misfit
 from depthgate.default.matching.identities import Identities
-from depthgate.default.matching.population import Group, Population, Prior
+from depthgate.default.matching.plda import Group
+from depthgate.default.matching.prior import Prior
 from depthgate.stages import Scores
 
 _LEADERS = 8
-_USUAL = 1
-"""The place of 1 among the widenings."""
+_WIDENINGS, _USUAL = np.array([0.4, 1, 5], np.float32), 1
+"""Of a probe's error, and the place of 1 among them. Densities are computed at these, and interpolated between."""
+_STEPS = np.geomspace(_WIDENINGS[0], _WIDENINGS[-1], 21)
+_INTERPOLATION = np.vander(np.log(_STEPS), 3) @ np.linalg.inv(np.vander(np.log(_WIDENINGS), 3))
+_WORTH_PAIRING = 3.0
+"""A smaller ratio is no surprise as it is."""
 
 
-def score(mean: Array, covariance: Array, frames: float, index: Identities, prior: Prior) -> Scores:
-    population, covariance = index.population, np.float32(prior.probe_noise) * covariance
-    main = _Comparison(mean, covariance, population.main, prior)
-    misfits = index.misfits(main.mean, main.factor)
-    count, values = len(misfits), main.ceilings(main.mean[None])[_USUAL] - misfits / 2
-    leaders = np.argpartition(misfits, min(_LEADERS, count) - 1)[:_LEADERS]
-    surprise, mismatch, peers = np.empty_like(values), np.full_like(values, np.inf), np.full_like(values, count)
-    for group, places in population.grouped(index.means, leaders):
-        own = main if group is main.group else _Comparison(mean, covariance, group, prior)
-        candidates, people = index.means[places], max(group.share * count, 1.0)
-        distances = misfits[places] if own is main else misfit(candidates - own.mean, own.factor)[0]
-        ceilings, kin_ceilings = own.ceilings(candidates), own.kin_ceilings(candidates)
-        in_group = own.best_ratios(ceilings, distances)
-        in_main = in_group if own is main else main.best_ratios(main.ceilings(candidates), misfits[places])
-        in_kin = own.best_ratios(kin_ceilings, distances) + prior.kin_allowance
-        if own is main:
-            for row in np.flatnonzero(in_kin > 0):  # the others are no surprise as it is
-                in_kin[row] = min(in_kin[row], _in_pair(mean, covariance, candidates[row], population, prior))
-        models = np.array([
-            in_main + main.group.earned,
-            in_group + group.earned - _crowding((ceilings - kin_ceilings)[_USUAL], people, prior),
-            in_kin + math.log(count) / 2,
-        ]) + group.slack  # fmt: skip
-        surprise[places], mismatch[places] = models.min(axis=0), own.mismatch(in_group, population.views_each)
-        peers[places] = np.exp(surprise[places] - (models - np.log([count, people, count**0.5])[:, None]).min(axis=0))
-    # The others were tried under one model only, so none may pass a leader.
-    others = np.minimum(values, surprise[leaders].min())
-    others[leaders] = surprise[leaders]
-    looks = 1 + math.log(frames)  # an approach is judged after each frame, but what it has shown changes ever less
-    shift = prior.offset - math.log(looks)
-    return Scores(values, others + shift, main.attainable + shift, mismatch, peers)
+class Ratios(NamedTuple):
+    """For each of some candidates, the log likelihood ratio against each kind of stranger, and what it rests on."""
+
+    main: Array
+    group: Array
+    kin: Array
+    pair: Array
+    chance_of_kin: Array
+    attainable: Array
+    """The ratio that the right person typically reaches."""
+    tail: Array
+    """Theirs has an exponential lower tail, of `Prior.shortfall` times this. Few views at enrolment lengthen it."""
+    frames: Array
+    enrolled: Array
+    peers: Array
+    """How many of the enrolled are in the candidate's group."""
+
+    def surprises(self, prior: Prior) -> tuple[Array, Array]:
+        """Of a claim, and of a search, in which a stranger has one chance for each person whom they may resemble."""
+        doubted = self.chance_of_kin * (prior.pair_caution + prior.pair_wariness * self.attainable)
+        kin = np.minimum(self.kin + prior.kin_allowance, self.pair + prior.pair_allowance - doubted)
+        models = np.array([self.main, self.group, kin + np.log(self.enrolled) / 2])
+        models += np.where(self.peers > 1, -prior.few_caution / np.sqrt(self.peers), prior.lone_allowance)
+        models += _shift(self.attainable, self.frames, prior)
+        return models.min(axis=0), (models - np.log([self.enrolled, self.peers, self.enrolled])).min(axis=0)
 
 
-def _in_pair(mean: Array, covariance: Array, candidate: Array, population: Population, prior: Prior) -> float:
-    if (found := population.pair(candidate)) is None:
-        return math.inf
-    group, chance_of_kin = found
-    pair, candidates = _Comparison(mean, covariance, group, prior), candidate[None]
-    ratio = pair.best_ratios(pair.ceilings(candidates), misfit(candidates - pair.mean, pair.factor)[0])
-    return float(ratio[0]) + prior.pair_allowance - prior.pair_caution * chance_of_kin
+def _shift(attainable: Array | float, frames: Array | float, prior: Prior) -> Array:
+    looks = 1 + np.log(frames)  # an approach is judged after each frame, but what it has shown changes ever less
+    return prior.offset - prior.wariness * attainable - np.log(looks)
 
 
-class _Comparison:
-    """A probe's identity, as one group's model sees it.
+class Comparison:
+    """One probe against a gallery."""
 
-    A ceiling is the ratio that an exact fit would reach, with a row for each of three widenings of the within-person
-    covariance. It changes smoothly with the widening, so those between are interpolated.
-    """
+    def __init__(self, mean: Array, covariance: Array, frames: float, index: Identities, prior: Prior) -> None:
+        self._index, self._population, self._prior, self._frames = index, index.population, prior, frames
+        self._main = _Probe(mean, covariance, self._population.main)
+        self._values = values = self._main.usual_ratios(index)
+        leaders, ratios = np.argpartition(values, -min(_LEADERS, len(values)))[-_LEADERS:], []
+        grouped = list(self._population.grouped(index.means, leaders))
+        for group, places in grouped:
+            own = self._main if group is self._main.group else _Probe(mean, covariance, group)
+            ratios.append(self._ratios(own, index.means[places]))
+        self.leaders, self.ratios = np.concatenate([places for _, places in grouped]), Ratios(*np.hstack(ratios))
+        values[self.leaders] = np.maximum(values[self.leaders], self.ratios.main)
 
-    def __init__(self, mean: Array, covariance: Array, group: Group, prior: Prior) -> None:
-        self.group, self._within, self._prior = group, covariance + group.within, prior
-        self.mean, self.factor = mean - group.shrinkage, cholesky(self._within)
-        self._widenings, self._steps, self._interpolation = _widenings(prior.widening, prior.narrowing)
-        self._strangers = self._factors(group.between)
-        self.attainable = float(self._information(self._strangers)[_USUAL, 0])
-        """The ratio that the right person typically reaches."""
+    def scores(self) -> Scores:
+        values, leaders, ratios = self._values, self.leaders, self.ratios
+        claimed, searched = ratios.surprises(self._prior)
+        shift = float(_shift(self._main.attainable, self._frames, self._prior))
+        # The others were tried under one model only, so none may pass a leader.
+        surprise = np.minimum(values + shift, float(claimed.min()))
+        mismatch, peers = np.full_like(values, np.inf), np.full_like(values, len(values))
+        surprise[leaders], peers[leaders] = claimed, np.exp(claimed - searched)
+        mismatch[leaders] = (ratios.attainable - ratios.group) / (self._prior.shortfall * ratios.tail + 1)
+        return Scores(values, surprise, self._main.attainable + shift, mismatch, peers)
 
-    def ceilings(self, candidates: Array) -> Array:
-        return self._ceilings(self.mean - self._centres(candidates), self._strangers)
+    def _ratios(self, own: "_Probe", candidates: Array) -> Array:
+        main, prior, enrolled = self._main, self._prior, len(self._index.means)
+        themselves, centre = own.as_themselves(candidates), own.group.centre
+        in_group = (themselves - own.as_stranger).max(axis=0)
+        in_main = in_group if own is main else (main.as_themselves(candidates) - main.as_stranger).max(axis=0)
+        kin = centre + np.float32(prior.kinship / (1 + prior.kinship)) * (candidates - centre)
+        in_kin = (themselves - own.about(kin, np.float32(prior.kin_spread) * own.group.between)).max(axis=0)
+        in_pair, chance = np.full(len(candidates), np.inf), np.zeros(len(candidates))
+        for row in np.flatnonzero(in_group > _WORTH_PAIRING) if own is main else ():
+            if (pair := self._population.pair(candidates[row])) is not None:
+                in_pair[row] = (themselves[:, row, None] - own.about(pair.centre[None], pair.between)).max()
+                chance[row] = pair.chance_of_kin
+        tail = own.attainable * (1 + 1 / self._population.views_each)
+        shared = (
+            own.attainable,
+            tail,
+            self._frames,
+            enrolled,
+            max(own.group.count * enrolled / self._population.size, 1),
+        )
+        return np.vstack([in_main, in_group, in_kin, in_pair, chance, np.outer(shared, np.ones(len(candidates)))])
 
-    def kin_ceilings(self, candidates: Array) -> Array:
-        centres, prior = self._centres(candidates), self._prior
-        expected = centres + np.float32(prior.kinship / (1 + prior.kinship)) * (candidates - centres)
-        return self._ceilings(self.mean - expected, self._factors(np.float32(prior.kin_spread) * self.group.between))
 
-    def best_ratios(self, ceilings: Array, misfits: Array) -> Array:
-        return (self._interpolation @ ceilings - misfits / (2 * self._steps)).max(axis=0)
+class _Probe:
+    """As one group's model sees it. A density is a logarithm, up to a constant, with a row for each of the steps."""
 
-    def mismatch(self, ratios: Array, views: float) -> Array:
-        """The right person's ratio has an exponential lower tail, longer where templates rest on few views."""
-        return (self.attainable - ratios) / (self._prior.shortfall * (1 + 1 / views) * self.attainable + 1)
+    def __init__(self, mean: Array, covariance: Array, group: Group) -> None:
+        self.group, (self._mean, error) = group, group.as_template(mean, covariance)
+        self._within = [group.within(error, widening) for widening in _WIDENINGS]
+        self._themselves, self._strangers = [cholesky(each) for each in self._within], self._factors(group.between)
+        self.as_stranger = _densities(self._mean[None] - group.centre, self._strangers)
+        self.attainable = log_volume(self._strangers[_USUAL]) - log_volume(self._themselves[_USUAL])
 
-    def _centres(self, candidates: Array) -> Array:
-        """With the probe in each candidate's place, as the bound needs a centre that owes the candidate nothing."""
-        return self.group.centre + (self.mean - candidates) * np.float32(self.group.leverage)
+    def usual_ratios(self, index: Identities) -> Array:
+        """Everyone's, with no widening."""
+        unusual = misfit(self._mean - self.group.centre, self._strangers[_USUAL])[0]
+        return (unusual - index.misfits(self._mean, self._themselves[_USUAL])) / 2 + self.attainable
+
+    def as_themselves(self, candidates: Array) -> Array:
+        return _densities(self._mean - candidates, self._themselves)
+
+    def about(self, centres: Array, between: Array) -> Array:
+        return _densities(self._mean - centres, self._factors(between))
 
     def _factors(self, between: Array) -> list[Array]:
-        return [cholesky(widening * self._within + between) for widening in self._widenings]
-
-    def _information(self, factors: list[Array]) -> Array:
-        volumes = np.log([factor.diagonal() for factor in (self.factor, *factors)]).sum(axis=1, keepdims=True)
-        return volumes[1:] - volumes[0] - len(self.mean) * np.log(self._widenings) / 2
-
-    def _ceilings(self, unexpected: Array, factors: list[Array]) -> Array:
-        """How much the scans can tell, and how unusual the probe is."""
-        return self._information(factors) + np.array([misfit(unexpected, factor)[0] for factor in factors]) / 2
+        return [cholesky(each + between) for each in self._within]
 
 
-@cache
-def _widenings(widest: float, narrowing: float) -> tuple[Array, Array, Array]:
-    """The three, finer steps between them, and the quadratic that leads from values at those to values at these."""
-    three, steps = np.log([widest, 1, 1 / narrowing]), np.linspace(math.log(widest), -math.log(narrowing), 13)
-    interpolation = np.vander(steps, 3) @ np.linalg.inv(np.vander(three, 3))
-    return np.exp(three, dtype=np.float32)[:, None], np.exp(steps)[:, None], interpolation
-
-
-def _crowding(relatedness: Array, people: float, prior: Prior) -> Array:
-    """What a candidate loses because the probe also looks like others' kin: faces are denser here than modelled.
-
-    `relatedness` is the log of how much likelier the probe is as each candidate's kin than as anyone.
-    """
-    odds = np.exp(relatedness.clip(-30, 30), dtype=np.float64)
-    return prior.kin_caution * np.log1p((1 - np.eye(len(odds))) @ odds * prior.kin_evidence / people)
+def _densities(differences: Array, factors: Sequence[Array]) -> Array:
+    squares, volumes = zip(*(misfit(differences, factor) for factor in factors), strict=True)
+    return -(np.exp(_INTERPOLATION @ np.log(np.array(squares) + 1e-6)) + (_INTERPOLATION @ volumes)[:, None]) / 2

@@ -15,7 +15,8 @@ FEWEST_TO_HIDE = 10
 """Fewer people than this say too little about chance angles, and are assumed to be close-knit anyway."""
 _EVIDENCE_FOR_A_LINK = 2.0
 """Chance links someone to anyone else with odds of less than e to minus this."""
-_ROWS_FOR_SCALE = 32
+_ROWS_FOR_SCALE, _ROWS_FOR_SHAPE = 32, 128
+_PAIRS_IN_PRIOR, _LEAST_UNEVEN = 20, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,15 @@ def chance_of_kin(cosines: Array) -> float:
     fisher -= fisher[len(fisher) // 2]
     evidence = float(fisher[-1] ** 2 / (np.square(fisher[:-1]).mean() + 1e-9)) / 2
     return 1 / (1 + (len(cosines) + 1) * math.exp(-evidence))
+
+
+def unevenness(departures: Array) -> float:
+    """How far their covariance is from round: the relative variance of its eigenvalues, as the angles show it."""
+    units = directions(departures[:_ROWS_FOR_SHAPE])
+    count, pairs = len(units), max(len(units) * (len(units) - 3) / 2, 0)
+    cosines = (units @ units.T)[np.triu_indices(count, 1)]
+    shown = departures.shape[1] * float(np.square(cosines + 1 / max(count - 1, 1)).sum()) - pairs if pairs else 0
+    return max((shown + _PAIRS_IN_PRIOR) / (pairs + _PAIRS_IN_PRIOR), _LEAST_UNEVEN)
 
 
 def _fisher(cosines: Array) -> Array:

@@ -14,23 +14,24 @@ import numpy as np
 
 from depthgate.arrays import Array, Arrays
 from depthgate.blas import one_thread
-from depthgate.default.matching import impostor_model, scale
-from depthgate.default.matching.blocks import LAYERS, blocks_of, calmness
+from depthgate.default.matching import scale
+from depthgate.default.matching.blocks import LAYERS, blocks_of
 from depthgate.default.matching.gaussians import Gaussian, cholesky, gram, misfit, pack, whiten
 from depthgate.default.matching.identities import SAMPLE, Identities
-from depthgate.default.matching.population import Prior
+from depthgate.default.matching.impostor_model import Comparison
+from depthgate.default.matching.prior import Prior
 from depthgate.default.net import Net
 from depthgate.stages import Face, Scores
 
 IDENTITIES = 112
 VIEWS = 16
 """Evidence keeps the identity seen in each of its last so many frames, from which a template tells how they vary."""
-LOOK_ALIKE_VARIANCE = 0.35
+_LOOK_ALIKE_VARIANCE = 0.35
 """Of the difference between two people in a close-knit group, where that in the training population is 2."""
-_NEARLY_FLAT = 0.03
+NEARLY_FLAT = 0.03
 """The precision of a prior that only keeps unseen directions finite."""
-_MOST_INDEPENDENT = 0.6
-"""However much frames differ, at most this share of their error is taken to average out."""
+_MOST_INDEPENDENT, _NEAR_COPIES = 0.7, 0.04
+"""At most this share of frames' error averages out, and half as much if they scatter by only this share of it."""
 _TWO_PEOPLE_DISTANCE, _TWO_PEOPLE_EXCESS = 2.5, 20.0
 """Set so that a strong expression is taken for another person about once in 500."""
 _SUMMED = ("A", "b", "totals")
@@ -44,6 +45,8 @@ class LikelihoodMatcher:
 
     def __init__(self, arrays: Arrays, prior: Prior) -> None:
         self._net, self._prior = Net(arrays["onnx"]), prior
+        self._unshared = np.float32(arrays.get("unshared", 1))
+        """The share of the net's covariance by which two views differ. A net from 0.1 models no other error."""
 
     def describe(self, face: Face) -> Arrays:
         return self.describe_blocks(blocks_of(face.layers))
@@ -51,7 +54,6 @@ class LikelihoodMatcher:
     @one_thread
     def describe_blocks(self, blocks: Array) -> Arrays:
         rows, prior = self._net(blocks)
-        rows *= calmness(blocks)[:, None]
         factor = cholesky(rows.T @ rows, np.append(prior, 1), np.float64)
         shown, firmness = slice(-1 - IDENTITIES, -1), np.diag(prior[-IDENTITIES:])  # h + e, and e's precision
         coupling = whiten(factor[shown, shown], firmness)
@@ -63,7 +65,7 @@ class LikelihoodMatcher:
 
     @one_thread
     def fuse(self, earlier: Arrays, later: Arrays) -> Arrays | None:
-        if _two_people(earlier["mean"] - later["mean"], earlier["covariance"] + later["covariance"]):
+        if _two_people(earlier["mean"] - later["mean"], self._unshared * (earlier["covariance"] + later["covariance"])):
             return None
         views = np.concatenate([_views(later), earlier["views"]])[:VIEWS]
         return _concluded({name: earlier[name] + later[name] for name in _SUMMED}) | {"views": views}
@@ -80,17 +82,17 @@ class LikelihoodMatcher:
 
     @one_thread
     def score(self, evidence: Arrays, index: Identities) -> Scores:
-        return impostor_model.score(evidence["mean"], evidence["covariance"], evidence["totals"][0], index, self._prior)
+        return Comparison(evidence["mean"], evidence["covariance"], evidence["totals"][0], index, self._prior).scores()
 
     @one_thread
     def measure_scale(self, face: Face, evidence: Arrays, index: Identities) -> tuple[Scores, Array, Array]:
         moves = scale.directions(blocks_of(face.layers), self.describe_blocks)
-        free = evidence["covariance"] + moves.T @ moves * np.float32(scale.FREEDOM**2 / self._prior.probe_noise)
-        scores = self.score(evidence | {"covariance": free}, index)
-        best = np.array([scores.values.argmax()])
-        group, _ = next(index.population.grouped(index.means, best))
-        within = np.float32(self._prior.probe_noise) * evidence["covariance"] + group.within
-        return scores, *scale.errors(evidence["mean"] - group.shrinkage - index.means[best[0]], within, moves)
+        freedom = np.float32(scale.FREEDOM**2 / index.population.variation.probe_noise)
+        scores = self.score(evidence | {"covariance": evidence["covariance"] + freedom * moves.T @ moves}, index)
+        best = scores.values.argmax()
+        group, _ = next(index.population.grouped(index.means, np.array([best])))
+        mean, error = group.as_template(evidence["mean"], evidence["covariance"])
+        return scores, *scale.errors(mean - index.means[best], group.within(error), moves @ group.gain.T)
 
     def shifted(self, shift: float) -> "LikelihoodMatcher":
         other = copy(self)
@@ -105,12 +107,12 @@ def _views(evidence: Arrays) -> Array:
 def _two_people(difference: Array, covariance: Array) -> bool:
     """Whether two views differ by more than one person can, along the ways in which people differ."""
     same, same_volume = misfit(difference, cholesky(covariance))
-    alike, alike_volume = misfit(difference, cholesky(covariance, LOOK_ALIKE_VARIANCE))
+    alike, alike_volume = misfit(difference, cholesky(covariance, _LOOK_ALIKE_VARIANCE))
     return bool(same - alike > _TWO_PEOPLE_DISTANCE * (alike_volume - same_volume) + _TWO_PEOPLE_EXCESS)
 
 
 def _concluded(sums: Arrays) -> Arrays:
-    return sums | vars(Gaussian.from_likelihood(*_effective_frames(sums), _NEARLY_FLAT))
+    return sums | vars(Gaussian.from_likelihood(*_effective_frames(sums), NEARLY_FLAT))
 
 
 def _effective_frames(sums: Arrays) -> tuple[Array, Array]:
@@ -119,8 +121,8 @@ def _effective_frames(sums: Arrays) -> tuple[Array, Array]:
     if frames == 1:
         return sums["A"], sums["b"]
     precision, pull = sums["A"] / frames, sums["b"] / frames
-    scatter = (explained - frames * _explained(precision, pull)) / (frames - 1)
-    independent = min(max(scatter / IDENTITIES, 0), _MOST_INDEPENDENT)
+    scatter = max(explained - frames * _explained(precision, pull), 0) / (frames - 1) / IDENTITIES
+    independent = _MOST_INDEPENDENT * scatter / (scatter + _NEAR_COPIES)
     effective_frames = 1 / (1 - independent + independent / frames)
     return precision * effective_frames, pull * effective_frames
 

@@ -1,5 +1,6 @@
 """Training scenes: harder and more varied than any test set, so that the model meets real sensors prepared."""
 
+import zlib
 from dataclasses import replace
 
 import cv2
@@ -32,15 +33,20 @@ def any_sensor(rng: Random) -> Sensor:
 
 
 class Restless:
-    """A population whose expressions blend and whose flesh shifts, as it does with posture, weight and age."""
+    """A population whose expressions blend and whose flesh shifts, as it does with posture, weight and age.
+
+    Its faces stray from the base's by little or much, so that what a fit leaves over is not always taken for error.
+    """
 
     def __init__(self, base: Population) -> None:
         self._base, self._average = base, base.neutral(np.zeros(base.code_size))
         self._mirrored = np.column_stack([np.abs(self._average[:, 0]), self._average[:, 1:]])
-        self.triangles, self.landmarks, self.code_size = base.triangles, base.landmarks, base.code_size
+        self.triangles, self.landmarks, self.code_size = base.triangles, base.landmarks, base.code_size + 1
 
     def neutral(self, code: Array) -> Array:
-        return self._base.neutral(code)
+        rng = np.random.default_rng(zlib.crc32(code.tobytes()))
+        features = sum(self._tug(rng, (6, 25)) for _ in range(40))
+        return self._base.neutral(code[:-1]) + features * min(abs(code[-1]), 2)
 
     def expression(self, name: str, rng: Random) -> Array:
         blend = self._base.expression(str(rng.choice(EXPRESSIONS)), rng) * min(rng.exponential(0.12), 0.6)
@@ -49,7 +55,15 @@ class Restless:
         # No set of blend shapes holds every way of moving, so whatever moves also swells and slides at random.
         stray = np.column_stack([waves(self._mirrored, 60, rng, 6) for _ in range(3)])
         motion += stray * np.minimum(np.linalg.norm(motion, axis=1, keepdims=True), 5) * rng.uniform(0, 0.4)
-        return motion + shift * rng.lognormal(-1.4, 0.8)
+        tugs = sum(self._tug(rng, (12, 35)) * rng.exponential(mm) for mm in (0.4, 1.5 * (name != "neutral")))
+        return motion + tugs + shift * rng.lognormal(-1.4, 0.8)
+
+    def _tug(self, rng: Random, reach_mm: tuple[float, float]) -> Array:
+        """A patch of flesh anywhere on the face, and its mirror image, moves by about a millimetre."""
+        away = (self._mirrored[:, :2] - rng.uniform((0, -70), (55, 75))) / rng.uniform(*reach_mm, 2)
+        motion = np.exp(-np.vecdot(away, away))[:, None] * rng.standard_normal(3)
+        motion[:, 0] *= np.tanh(self._average[:, 0] / 10)
+        return motion
 
 
 def any_person(population: Population, rng: Random, spread: tuple[float, float] = (0.8, 1.45)) -> SimulatedPerson:

@@ -8,8 +8,7 @@ import torch
 
 from depthgate.arrays import Arrays
 from depthgate.default.training.descent import DEVICE, descend, to_onnx
-from depthgate.default.training.families import EXPRESSIVE, PEOPLE, TRUE_SHAPE, families_of
-from depthgate.default.training.matcher_losses import Discrimination, Variation
+from depthgate.default.training.matcher_loss import Information
 from depthgate.default.training.matcher_net import MatcherNet
 from depthgate.default.training.nets import FinderNet, InspectorNet
 from depthgate.default.training.plan import Recipe
@@ -17,13 +16,16 @@ from depthgate.default.training.prior import train_prior
 from depthgate.default.training.shape_model import train_shape_model
 from depthgate.default.training.sieve_net import SieveNet
 from depthgate.default.training.supply import Parts, observer, simulate_examples, stacked
+from depthgate.default.training.visits import visits_of
 from depthgate.progress import Progress
 from depthgate.scan import Scan
 from depthgate.simulation.heads import load_heads
 
 _ON_GPU = DEVICE.type == "cuda"
-_FAMILIES = 6 if _ON_GPU else 2
+_VISITS = 128 if _ON_GPU else 12
 """In one step of descent."""
+_UNSHARED = 0.5
+"""The matcher learns its error from the true shape, and about half of that is the same in any two views."""
 
 
 def train_parts(recipe: Recipe, base: Parts, scans: Iterable[Scan] | None, progress: Progress) -> Parts:
@@ -50,37 +52,35 @@ def train_parts(recipe: Recipe, base: Parts, scans: Iterable[Scan] | None, progr
         parts["finder"] = fit("finder", FinderNet(), 50_000, 12_000)
     if "inspector" in recipe.parts:
         parts["inspector"] = fit("inspector", InspectorNet(torch.from_numpy(parts["shape"]["mean"])), 25_000, 6_000)
-    own = [] if scans is None else families_of(scans, observer(parts), np.random.default_rng(recipe.seed))
+    own = [] if scans is None else visits_of(scans, observer(parts))
     if "matcher" in recipe.parts:
-        parts["matcher"] = _new_matcher(simulate("matcher", 480, 2), recipe, progress)
+        net, visits = MatcherNet(), simulate("matcher", 12_000, 80)
+        net.estimate(visits)
+        parts["matcher"] = _taught(
+            net, visits, recipe.scaled(6000, 10), 6e-3, partial(progress, "training the matcher")
+        )
     elif "tuning" in recipe.parts:
-        families, report = simulate("matcher", 400, 2), partial(progress, "tuning the matcher")
-        parts["matcher"] = tuned(parts["matcher"], families, recipe.scaled(1200, 3), 1e-3, report)
+        visits, report = simulate("matcher", 6000, 8), partial(progress, "tuning the matcher")
+        parts["matcher"] = _taught(_loaded(parts["matcher"]), visits, recipe.scaled(3000, 3), 1e-3, report)
     if own:
-        steps, report = recipe.scaled(min(2 * len(own), 1000), 3), partial(progress, "fitting the matcher to the scans")
-        parts["matcher"] = tuned(parts["matcher"], stacked(own), steps, 2e-4, report)
+        steps, report = (
+            recipe.scaled(min(len(own) // 4, 1000), 3),
+            partial(progress, "fitting the matcher to the scans"),
+        )
+        parts["matcher"] = _taught(_loaded(parts["matcher"]), stacked(own), steps, 2e-4, report)
     if "prior" in recipe.parts:
         parts["prior"] = train_prior(parts, recipe, progress).to_arrays()
     return parts
 
 
-def tuned(matcher: Arrays, families: Arrays, steps: int, rate: float, report: Callable[[int, int], None]) -> Arrays:
+def _loaded(matcher: Arrays) -> MatcherNet:
     net = MatcherNet()
     net.load_state_dict({name: torch.from_numpy(matcher[f"state/{name}"]) for name in net.state_dict()})
-    descend(Discrimination(net, after_variation=False), families, steps, _FAMILIES, rate, report)
-    return _matcher_arrays(net)
+    return net
 
 
-def _new_matcher(families: Arrays, recipe: Recipe, progress: Progress) -> Arrays:
-    net, blocks = MatcherNet(), families["blocks"]
-    net.estimate(blocks[:, : PEOPLE // 2, [TRUE_SHAPE, EXPRESSIVE]].reshape(-1, 2, *net.input_shape))
-    people, report = {"blocks": blocks.reshape(-1, *blocks.shape[2:])}, partial(progress, "learning how people vary")
-    descend(Variation(net), people, recipe.scaled(1350, 10), 24 if _ON_GPU else 6, 6e-3, report)
-    report = partial(progress, "learning to tell people apart")
-    descend(Discrimination(net, after_variation=True), families, recipe.scaled(1800, 3), _FAMILIES, 2e-3, report)
-    return _matcher_arrays(net)
-
-
-def _matcher_arrays(net: MatcherNet) -> Arrays:
+def _taught(net: MatcherNet, visits: Arrays, steps: int, rate: float, report: Callable[[int, int], None]) -> Arrays:
     """The net to run, and its weights from which to train on."""
-    return {"onnx": to_onnx(net), **{f"state/{name}": values.numpy() for name, values in net.state_dict().items()}}
+    descend(Information(net), visits, steps, _VISITS, rate, report)
+    weights = {f"state/{name}": values.numpy() for name, values in net.state_dict().items()}
+    return {"onnx": to_onnx(net), "unshared": np.array(_UNSHARED), **weights}

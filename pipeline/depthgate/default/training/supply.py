@@ -14,9 +14,9 @@ from depthgate.default.assembly import early_stages
 from depthgate.default.registration.finder import Finder
 from depthgate.default.registration.shape_fit import ShapeModel
 from depthgate.default.training.examples import finder_examples, inspector_examples, sieve_examples
-from depthgate.default.training.families import simulated_family
 from depthgate.default.training.plan import PARTS
 from depthgate.default.training.scenes import Restless
+from depthgate.default.training.visits import Follow, simulated_visits
 from depthgate.frame import Frame
 from depthgate.models import read_model, save_model
 from depthgate.progress import Progress
@@ -38,10 +38,10 @@ class Source:
     seed: int
 
 
-def observer(parts: Parts) -> Callable[..., Face | None]:
+def observer(parts: Parts) -> Follow:
     registration, inspector = early_stages(parts)
 
-    def observe(frame: Frame, start: Face | None = None) -> Face | None:
+    def observe(frame: Frame, start: Face | None) -> Face | None:
         face = registration.register(frame, Zone(), start)
         return None if face is None else inspector.mask(face)
 
@@ -59,7 +59,7 @@ def _maker(source: Source) -> Callable[[Random], list[Arrays]]:
         return partial(
             inspector_examples, population, Finder(model.part("finder")["onnx"]), ShapeModel(model.part("shape"))
         )
-    return partial(simulated_family, Restless(population), observer(model.parts()))
+    return partial(simulated_visits, Restless(population), observer(model.parts()))
 
 
 def _make(source: Source, numbers: range) -> list[Arrays]:
@@ -74,8 +74,8 @@ def stacked(examples: list[Arrays]) -> Arrays:
 def simulate_examples(
     step: str, count: int, head_model: Path | None, parts: Parts, seed: int, progress: Progress
 ) -> list[Arrays]:
-    """From `count` scenes or families, on as many processes as the caller's joblib configuration allows."""
-    examples, chunk = [], 1 if step == "matcher" else 50
+    """From `count` scenes or people, on as many processes as the caller's joblib configuration allows."""
+    examples, chunk = [], 10 if step == "matcher" else 50
     with TemporaryDirectory() as folder:
         source = Source(step, head_model, Path(folder) / "earlier.npz", seed)
         save_model(source.earlier_steps, "default", parts)

@@ -1,0 +1,62 @@
+"""The constants of the population model and the impostor model. `training/prior.py` fits them."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from depthgate.arrays import Arrays
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is believed before anyone is enrolled. A spread is a variance of identity; the training heads' is 1."""
+
+    alone: float
+    """The spread of the strangers round someone who is like nobody else enrolled, or is the only one."""
+    close_knit: float
+    """The spread of a group of a few, before they have shown theirs."""
+    trust: float
+    """How fast that gives way to a group's measured spread: its weight is the group's size to minus this power."""
+    believed: float
+    """What the measured spread is multiplied by."""
+    most_varied: float
+    """The largest spread that is believed: any more is taken to lie between smaller groups."""
+    roundness: float
+    """The weight of a round between-person covariance against the gallery's own, where Ledoit and Wolf's is 1."""
+    outlying: float
+    """Whoever is this many times as far from a group's middle as its median member, squared, is not one of it."""
+    probe_noise: float
+    template_noise: float
+    """The shares of the net's covariances that are counted, before the site's own views have shown theirs."""
+    views: float
+    """The share of the scatter between a person's enrolment views that is usual between two visits."""
+    kinship: float
+    """The ratio of what a stranger of the candidate's kin shares of their departure from the centre to what not."""
+    kin_spread: float
+    """The share of the between-person covariance that is left among kin."""
+    kin_allowance: float
+    """Added to the surprise among kin, since most people have none."""
+    pair_allowance: float
+    """Added to the surprise in a group of the candidate and their nearest neighbour, as that is seldom a real group."""
+    pair_caution: float
+    pair_wariness: float
+    """Taken from it again if the candidate departs from the centre as someone else does: so much, and such a share of
+    the attainable ratio."""
+    wariness: float
+    """The share of the attainable ratio that is taken from every surprise. The more a sensor resolves, the more it
+    matters that faces are not Gaussian."""
+    few_caution: float
+    """Taken from the surprise in a group, over the root of its size."""
+    lone_allowance: float
+    """Added instead for someone alone, whose strangers are already taken to be very like them."""
+    shortfall: float
+    """The scale of the lower tail of the right person's ratio, as a share of the typical one, given many views."""
+    offset: float
+    """Added to every surprise, so that the worst development site just keeps to the stranger rate."""
+
+    def to_arrays(self) -> Arrays:
+        return {name: np.array(value, np.float64) for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Prior":
+        return cls(**{name: float(value) for name, value in arrays.items()})

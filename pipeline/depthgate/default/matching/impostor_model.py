@@ -7,8 +7,8 @@ threshold for each amount of evidence with no table: a covered or noisy face can
 
 A leading candidate must be surprising under every model of a stranger: one of the site's largest group, one of the
 candidate's own group, one of their kin, and one who is as near as their nearest neighbour. The last two stand for a
-close-knit group that is too small to show in the gallery. A search finds a stranger's kin wherever they are, while a
-claim rarely names one, so a claim is held less to those.
+close-knit group that is too small to show in the gallery. A stranger has few kin however many are enrolled, so a
+search allows for fewer chances among those.
 """
 
 from collections.abc import Sequence
@@ -23,11 +23,15 @@ from depthgate.default.matching.plda import Group
 from depthgate.default.matching.prior import Prior
 from depthgate.stages import Scores
 
+FITTED_FRAMES = 12
+"""The prior is fitted on approaches of this length."""
 _LEADERS = 8
 _WIDENINGS, _USUAL = np.array([0.4, 1, 5], np.float32), 1
 """Of a probe's error, and the place of 1 among them. Densities are computed at these, and interpolated between."""
 _STEPS = np.geomspace(_WIDENINGS[0], _WIDENINGS[-1], 21)
 _INTERPOLATION = np.vander(np.log(_STEPS), 3) @ np.linalg.inv(np.vander(np.log(_WIDENINGS), 3))
+_MOST_SLACK = 0.35
+"""Of the ratio, and twice that for someone alone: the bound is loose only far out in the tail."""
 _WORTH_PAIRING = 3.0
 """A smaller ratio is no surprise as it is."""
 
@@ -53,15 +57,21 @@ class Ratios(NamedTuple):
         """Of a claim, and of a search, in which a stranger has one chance for each person whom they may resemble."""
         doubted = self.chance_of_kin * (prior.pair_caution + prior.pair_wariness * self.attainable)
         kin = np.minimum(self.kin + prior.kin_allowance, self.pair + prior.pair_allowance - doubted)
-        models = np.array([self.main, self.group, kin + np.log(self.enrolled) / 2])
-        models += np.where(self.peers > 1, -prior.few_caution / np.sqrt(self.peers), prior.lone_allowance)
-        models += _shift(self.attainable, self.frames, prior)
-        return models.min(axis=0), (models - np.log([self.enrolled, self.peers, self.enrolled])).min(axis=0)
+        shift = _shift(self.group, self.attainable, self.frames, self.peers, prior)
+        everyone, peers = np.log(self.enrolled), np.log(self.peers)
+        claimed = np.min([self.main, self.group, kin], axis=0)
+        return claimed + shift, np.min([self.main - everyone, self.group - peers, kin - peers / 2], axis=0) + shift
 
 
-def _shift(attainable: Array | float, frames: Array | float, prior: Prior) -> Array:
-    looks = 1 + np.log(frames)  # an approach is judged after each frame, but what it has shown changes ever less
-    return prior.offset - prior.wariness * attainable - np.log(looks)
+def _shift(
+    ratios: Array, attainable: Array | float, frames: Array | float, peers: Array | float, prior: Prior
+) -> Array:
+    """From a ratio to a surprise."""
+    for_size = np.where(peers > 1, -prior.few_caution / np.sqrt(peers), prior.lone_allowance)
+    most = np.where(peers > 1, _MOST_SLACK, 2 * _MOST_SLACK) * ratios.clip(0)
+    # An approach is judged after each frame, but what it shows changes ever less.
+    looks = (1 + np.log(np.maximum(frames, FITTED_FRAMES))) / (1 + np.log(FITTED_FRAMES))
+    return np.minimum(prior.slack + for_size - prior.wariness * attainable, most) + prior.offset - np.log(looks)
 
 
 class Comparison:
@@ -82,13 +92,14 @@ class Comparison:
     def scores(self) -> Scores:
         values, leaders, ratios = self._values, self.leaders, self.ratios
         claimed, searched = ratios.surprises(self._prior)
-        shift = float(_shift(self._main.attainable, self._frames, self._prior))
+        both = np.append(values, np.float32(attainable := self._main.attainable))
+        both += _shift(both, attainable, self._frames, self._main.group.count, self._prior)
         # The others were tried under one model only, so none may pass a leader.
-        surprise = np.minimum(values + shift, float(claimed.min()))
+        surprise = np.minimum(both[:-1], float(claimed.min()))
         mismatch, peers = np.full_like(values, np.inf), np.full_like(values, len(values))
         surprise[leaders], peers[leaders] = claimed, np.exp(claimed - searched)
         mismatch[leaders] = (ratios.attainable - ratios.group) / (self._prior.shortfall * ratios.tail + 1)
-        return Scores(values, surprise, self._main.attainable + shift, mismatch, peers)
+        return Scores(values, surprise, float(both[-1]), mismatch, peers)
 
     def _ratios(self, own: "_Probe", candidates: Array) -> Array:
         main, prior, enrolled = self._main, self._prior, len(self._index.means)

@@ -87,7 +87,7 @@ class LikelihoodMatcher:
     @one_thread
     def measure_scale(self, face: Face, evidence: Arrays, index: Identities) -> tuple[Scores, Array, Array]:
         moves = scale.directions(blocks_of(face.layers), self.describe_blocks)
-        freedom = np.float32(scale.FREEDOM**2 / index.population.variation.probe_noise)
+        freedom = np.float32(scale.FREEDOM**2 / index.population.main.probe_noise)
         scores = self.score(evidence | {"covariance": evidence["covariance"] + freedom * moves.T @ moves}, index)
         best = scores.values.argmax()
         group, _ = next(index.population.grouped(index.means, np.array([best])))

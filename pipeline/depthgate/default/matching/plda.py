@@ -16,8 +16,8 @@ from depthgate.default.matching.kinship import unevenness
 from depthgate.default.matching.prior import Prior
 
 _SPREADS = np.geomspace(0.02, 4, 60, dtype=np.float32)
-_TYPICAL_OF = 32
-"""So many people's covariances are averaged for a group's typical one."""
+_TYPICAL_OF, _VIEWS_OF = 32, 256
+"""So many people's covariances are averaged for a group's typical one, and so many people's views are read."""
 _LEAST_SIGNAL_TO_NOISE = 0.05
 _EXPRESSION_POWER = 1.7
 """The scatter of visits widens faster than the rest of the error, as expression is what makes a view bad."""
@@ -26,27 +26,10 @@ _MOST_MISJUDGED = 2.5
 """Views of one sitting can be near copies, so they move the net's estimate of error by at most this factor."""
 
 
-@dataclass(frozen=True, eq=False)
-class Variation:
-    """How one person's scans vary at this site."""
-
-    scatter: Array
-    """The covariance that is usual between visits: expression, and whatever the site's sensors do with pose."""
-    probe_noise: float
-    template_noise: float
-    """The shares of the net's covariances that count."""
-
-    @classmethod
-    def of(cls, templates: Sequence[Arrays], prior: Prior) -> "Variation":
-        """The calmer half of the enrolment views shows how far the net misjudges the noise of these faces."""
-        views, noisiness = np.concatenate([template["views"] for template in templates], dtype=np.float32), 1.0
-        if len(views):
-            unseen, axes = _unseen(templates)
-            measured = np.median((np.square(views @ axes) * (1 / unseen - 1)).mean(axis=1))
-            weight = len(views) / (len(views) + _VIEWS_IN_PRIOR)
-            noisiness = float(measured.clip(1 / _MOST_MISJUDGED, _MOST_MISJUDGED) ** weight)
-        scatter = views.T @ views * np.float32(prior.views / (len(views) + _VIEWS_IN_PRIOR))
-        return cls(scatter, prior.probe_noise * noisiness, prior.template_noise * noisiness)
+def view_scatter(templates: Sequence[Arrays], prior: Prior) -> Array:
+    """The covariance that is usual between one person's visits: expression, and whatever the sensors do with pose."""
+    views = _views(templates)
+    return views.T @ views * np.float32(prior.views / (len(views) + _VIEWS_IN_PRIOR))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +47,7 @@ class Group:
     """The covariance of what a template does not tell of its person."""
     scatter: Array
     probe_noise: float
+    """The share of the net's covariance that counts."""
 
     def as_template(self, mean: Array, covariance: Array) -> tuple[Array, Array]:
         """A probe's identity, and the error that counts here."""
@@ -80,10 +64,15 @@ class Group:
 class TypicalTemplate:
     """One of the usual quality in a group. Along each of its axes, it is `kept` times identity plus noise."""
 
-    def __init__(self, templates: Sequence[Arrays], variation: Variation, prior: Prior) -> None:
-        unseen, self._axes = _unseen(templates)
-        self._kept, self._noise = 1 - unseen, variation.template_noise * unseen / (1 - unseen)
-        self._variation, self._prior, variances = variation, prior, (_SPREADS[:, None] + self._noise) * self._kept**2
+    def __init__(self, templates: Sequence[Arrays], scatter: Array, prior: Prior) -> None:
+        """`scatter` is the whole site's `view_scatter`."""
+        packed = np.array([template["covariance"] for template in templates[:_TYPICAL_OF]], np.float32).mean(axis=0)
+        unseen, self._axes = np.linalg.eigh(unpack(packed), "U")
+        self._scatter, self._prior, self._kept = scatter, prior, 1 - unseen.clip(1e-4, 0.98)
+        expected = 1 / self._kept - 1
+        noisiness = _noisiness(_views(templates) @ self._axes / np.sqrt(expected))
+        self._noise, self._probe_noise = prior.template_noise * noisiness * expected, prior.probe_noise * noisiness
+        variances = (_SPREADS[:, None] + self._noise) * self._kept**2
         self._precisions, self._volumes = 1 / variances, np.log(variances).sum(axis=1)
         self.whitening = self._axes / (self._kept * np.sqrt(prior.close_knit + self._noise))
         """Of a close-knit group's templates."""
@@ -104,8 +93,8 @@ class TypicalTemplate:
             gain=(gain := gain @ axes.T),
             between=outward * ((1 + ratios) * np.float32(1 + 1 / count)) @ outward.T,
             unpredicted=outward / believed @ outward.T + from_middle * of_middle @ from_middle.T,
-            scatter=congruent(gain, self._variation.scatter),
-            probe_noise=self._variation.probe_noise,
+            scatter=congruent(gain, self._scatter),
+            probe_noise=self._probe_noise,
         )
 
     def between(self, means: Array) -> Array:
@@ -134,8 +123,13 @@ class TypicalTemplate:
         return (ratios - 1).clip(_LEAST_SIGNAL_TO_NOISE), turn
 
 
-def _unseen(templates: Sequence[Arrays]) -> tuple[Array, Array]:
-    """The share of identity that a typical one of these does not hold along each axis, and the axes."""
-    packed = np.array([template["covariance"] for template in templates[:_TYPICAL_OF]], np.float32).mean(axis=0)
-    unseen, axes = np.linalg.eigh(unpack(packed), "U")
-    return unseen.clip(1e-4, 0.98), axes
+def _views(templates: Sequence[Arrays]) -> Array:
+    return np.concatenate([template["views"] for template in templates[:_VIEWS_OF]], dtype=np.float32)
+
+
+def _noisiness(whitened_views: Array) -> float:
+    """How far the net misjudges the noise of these faces and their sensor. The median leaves expressions out."""
+    if not (count := len(whitened_views)):
+        return 1.0
+    measured = np.median(np.square(whitened_views).mean(axis=1)).clip(1 / _MOST_MISJUDGED, _MOST_MISJUDGED)
+    return float(measured ** (count / (count + _VIEWS_IN_PRIOR)))

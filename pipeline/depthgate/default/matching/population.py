@@ -15,11 +15,8 @@ import numpy as np
 
 from depthgate.arrays import Array, Arrays
 from depthgate.default.matching.kinship import FEWEST_TO_HIDE, Cone, chance_of_kin, cones
-from depthgate.default.matching.plda import Group, TypicalTemplate, Variation
+from depthgate.default.matching.plda import Group, TypicalTemplate, view_scatter
 from depthgate.default.matching.prior import Prior
-
-_VIEWS_OF = 256
-"""So many people's enrolment views are read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +52,14 @@ class _Boundary:
 class Population:
     def __init__(self, sample: Sequence[Arrays], prior: Prior) -> None:
         """`sample` is in an order that does not depend on the gallery's history."""
-        self.size, self.variation = len(sample), Variation.of(sample[:_VIEWS_OF], prior)
+        self.size, scatter = len(sample), view_scatter(sample, prior)
         self.views_each = float(np.mean([max(len(template["views"]), 1) for template in sample]))
         self._means = means = np.array([template["mean"] for template in sample])
         self._groups: list[tuple[Cone | _Boundary, Group]] = []
         """Someone is in the first that holds them."""
 
         def typical_of(places: Array) -> TypicalTemplate:
-            return TypicalTemplate([sample[place] for place in places], self.variation, prior)
+            return TypicalTemplate([sample[place] for place in places], scatter, prior)
 
         self._typical = typical_of(left := np.arange(len(sample)))
         everyone = _Boundary.around(means, self._typical.whitening, prior.outlying)

@@ -42,17 +42,19 @@ class Prior:
     pair_wariness: float
     """Taken from it again if the candidate departs from the centre as someone else does: so much, and such a share of
     the attainable ratio."""
+    slack: float
+    """By how much the bound understates the surprise of a large ratio."""
     wariness: float
-    """The share of the attainable ratio that is taken from every surprise. The more a sensor resolves, the more it
-    matters that faces are not Gaussian."""
+    """The share of the attainable ratio that is taken from the slack. The more a sensor resolves, the more it matters
+    that faces are not Gaussian."""
     few_caution: float
-    """Taken from the surprise in a group, over the root of its size."""
+    """Taken from it too, over the root of the group's size."""
     lone_allowance: float
-    """Added instead for someone alone, whose strangers are already taken to be very like them."""
+    """Added to it instead for someone alone, whose strangers are already taken to be very like them."""
     shortfall: float
     """The scale of the lower tail of the right person's ratio, as a share of the typical one, given many views."""
     offset: float
-    """Added to every surprise, so that the worst development site just keeps to the stranger rate."""
+    """Added to every surprise, so that the worst development site keeps to the stranger rate. It is at most 0."""
 
     def to_arrays(self) -> Arrays:
         return {name: np.array(value, np.float64) for name, value in asdict(self).items()}

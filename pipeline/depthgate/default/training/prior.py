@@ -40,7 +40,7 @@ _OF_POPULATION = (
 """To try another value of one of these, every comparison is made again."""
 _OF_SURPRISE = {
     "kin_allowance": 6, "pair_allowance": 6, "pair_caution": 8, "pair_wariness": 0.5, "wariness": 0.3,
-    "few_caution": 8, "lone_allowance": 3,
+    "slack": 6, "few_caution": 8, "lone_allowance": 3,
 }  # fmt: skip
 """With the most that each may be. The development sites are few, and must not be able to switch a guard off."""
 _LEAST_GAIN = 0.003
@@ -56,7 +56,7 @@ def excess(strangers: Array, tried: Array) -> Array:
 
 def judged(prior: Prior, outcomes: Outcomes) -> tuple[float, Prior]:
     """The share of the enrolled who are let in, smoothed, and the prior with the offset at which that holds."""
-    over = float(excess(margins(outcomes.strangers, prior), outcomes.tried).max())
+    over = max(float(excess(margins(outcomes.strangers, prior), outcomes.tried).max()), prior.offset)
     accepted = outcomes.weights @ (1 + np.tanh((margins(outcomes.genuine, prior) - over) / 2)) / 2
     return float(accepted), replace(prior, offset=prior.offset - over)
 

@@ -10,7 +10,7 @@ import numpy as np
 from depthgate.arrays import Array, Arrays
 from depthgate.decision import DEFAULT_STRANGER_RATE
 from depthgate.default.matching.identities import Identities
-from depthgate.default.matching.impostor_model import Comparison, Ratios
+from depthgate.default.matching.impostor_model import FITTED_FRAMES, Comparison, Ratios
 from depthgate.default.matching.likelihood import IDENTITIES, LikelihoodMatcher
 from depthgate.default.matching.prior import Prior
 from depthgate.default.training.visits import Follow, followed
@@ -21,7 +21,7 @@ from depthgate.simulation.sites import DEVELOPMENT, Site
 SITES = {name.removeprefix("dev-"): site for name, site in DEVELOPMENT.items()}
 SITES |= {"sculpted-cluster": Site(True, 103, 0.75), "varied": Site(False, 104), "wide-cluster": Site(False, 105, 0.6)}
 DOORS = (*product(SITES, ["tof"]), ("sculpted", "stereo"), ("cluster", "stereo"), ("cluster", "laser"))
-_SEED, _FPS, _FRAMES = 7, 4.0, 12
+_SEED, _FPS = 7, 4.0
 _SIZES = (1, 2, 5, 40, 250)
 _MINORITIES = (("sculpted", "sculpted-cluster"), ("varied", "wide-cluster"), ("cluster", "sculpted"))
 """Most people's site, and the few's. In the first two, the few lie within the others' spread."""
@@ -102,7 +102,7 @@ def simulated_blocks(site: Site, sensor: str, number: int, follow: Follow) -> li
     person, rng = site.person(number), np.random.default_rng([number, _SEED])
     visits = [followed(door.enrolment(person, sensor, rng), follow)]
     for covered in (False, True):
-        walk = islice(door.walk_up(person, sensor, covered, _FPS, rng), _FRAMES)
+        walk = islice(door.walk_up(person, sensor, covered, _FPS, rng), FITTED_FRAMES)
         visits.append(followed((frame for _, frame in walk), follow))
     return visits
 

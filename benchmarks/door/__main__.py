@@ -8,7 +8,7 @@
     python benchmarks/door real morphed tof --data FOLDER   six real people, alone and among 300 of each population
 
 Enrolment is guided, and walk-ups are on another day. An enrolled person's walk-up runs at 10 frames a second for up
-to 5 s. To keep the cost bearable, a stranger's runs at 2 frames a second for 4 s.
+to 5 s. To keep the cost bearable, a stranger's runs at 2 frames a second for 4 s, or for --seconds.
 """
 
 import argparse
@@ -27,9 +27,9 @@ from depthgate.simulation.people import look_alike
 from depthgate.tracking import Decision, FrameStream, track_faces
 from depthgate_adapters.formats import read_frame
 
-GENUINE, STRANGER = (10, 5), (2, 4)
+GENUINE = (10, 5)
 """Frames a second, and seconds."""
-STANDING_S = 20
+STRANGER_FPS, STANDING_S = 2, 20
 FACES = ("clear", "covered")
 REAL_ENROLLED = (8, 20, 26, 32, 44)
 REAL_POSES = ((0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 4, 8), (2, 4, 6), (1, 3, 7))
@@ -79,7 +79,7 @@ def rates(options):
             tally.genuine(walk.match(made[number // int(label.split()[0])]), name, label, covered)
         tally.genuine(walk.match(large, name), name, "a card, 300 enrolled", covered)
     for number in range(options.strangers):
-        walk = WalkUp(site, kind, FIRST_STRANGER + number, covered := bool(number % 2), *STRANGER)
+        walk = WalkUp(site, kind, FIRST_STRANGER + number, covered := bool(number % 2), STRANGER_FPS, options.seconds)
         for label, made in galleries.items():
             tally.add(walk.match(made[number // 2 % len(made)]), label, "strangers", covered)
         tally.add(walk.match(large, f"{site}-{number // 2 % 300}"), "a card, 300 enrolled", "strangers", covered)
@@ -102,7 +102,7 @@ def mixed(options):
         for label, (few, made) in galleries.items():
             tally.genuine(walk.match(made[number // few]), f"{site}-{number}", label, covered)
     for number in range(options.strangers):
-        walk = WalkUp(site, kind, FIRST_STRANGER + number, covered := bool(number % 2), *STRANGER)
+        walk = WalkUp(site, kind, FIRST_STRANGER + number, covered := bool(number % 2), STRANGER_FPS, options.seconds)
         for label, (_, made) in galleries.items():
             tally.add(walk.match(made[number // 2 % len(made)]), label, "strangers", covered)
     tally.show()
@@ -113,7 +113,7 @@ def standing(options):
     people, tally = [(options.site, options.sensor, number) for number in range(300)], Tally()
     galleries = {f"{size} enrolled": gallery(people[:size]) for size in (50, 300)}
     for number in range(options.strangers):
-        fps, covered = (STRANGER if number % 25 else GENUINE)[0], bool(number % 2)
+        fps, covered = STRANGER_FPS if number % 25 else GENUINE[0], bool(number % 2)
         walk = WalkUp(options.site, options.sensor, 2 * FIRST_STRANGER + number, covered, fps, STANDING_S)
         for label, recogniser in galleries.items():
             tally.add(walk.match(recogniser), label, "strangers", covered)
@@ -183,7 +183,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", type=lambda text: [parts[name] for name in text.split(",")], help=", ".join(parts))
     parser.add_argument("site", choices=SEEDS)
     parser.add_argument("sensor", choices=STANDING_MM)
-    for option, default in (("--strangers", 3000), ("--genuine", 300), ("--most", 1000)):
+    for option, default in (("--strangers", 3000), ("--genuine", 300), ("--most", 1000), ("--seconds", 4)):
         parser.add_argument(option, type=int, default=default)
     parser.add_argument("--data", type=Path, help="the real-faces folder")
     arguments = parser.parse_args()

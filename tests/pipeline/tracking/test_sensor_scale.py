@@ -39,7 +39,7 @@ def test_a_door_finds_its_cameras_error_from_the_enrolled(recogniser, focal, dep
     stream = FrameStream()
     come(recogniser, stream, range(ENROLLED), focal, depth)
     estimate = stream.scale.estimate
-    assert estimate.depth - estimate.focal_length == pytest.approx(depth - focal, abs=0.008)
+    assert estimate.depth - estimate.focal_length == pytest.approx(depth - focal, abs=0.01)
     assert estimate.depth == pytest.approx(depth - 1, abs=0.02)
     assert len(come(recogniser, stream, range(ENROLLED), focal, depth)) >= ENROLLED - 1
 

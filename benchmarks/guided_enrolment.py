@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
+from depthgate.decision import search_surprise
 from depthgate.enrolment import fused_consistent, quality_of
 from depthgate.errors import EnrolmentError
 from depthgate.simulation import door
@@ -120,8 +121,8 @@ def margins(gallery, store, kind):
     for person in store.people():
         attainable = scored(store.crops(person).values()).attainable
         for day in (3, 4, 5):
-            frames = walk_up(int(person.name), kind, day, length=6)
-            reached.append(scored(frames).surprise[index.places[person.id]] / attainable)
+            scores = scored(walk_up(int(person.name), kind, day, length=6))
+            reached.append((search_surprise(scores, index.places[person.id]) + np.log(len(index))) / attainable)
     shares = {margin: f"{np.mean(margin * np.array(reached) >= 1):.0%}" for margin in (1, 1.5, 2, 2.5, 3)}
     print(f"  of {len(reached)} clear walk-ups on other days, accepted at each margin: {shares}")
 

@@ -46,18 +46,24 @@ class Ratios(NamedTuple):
     chance_of_kin: Array
     attainable: Array
     """The ratio that the right person typically reaches."""
-    tail: Array
-    """Theirs has an exponential lower tail, of `Prior.shortfall` times this. Few views at enrolment lengthen it."""
+    views_each: Array
+    """At enrolment."""
     frames: Array
     enrolled: Array
     peers: Array
     """How many of the enrolled are in the candidate's group."""
+
+    @property
+    def tail(self) -> Array:
+        """The right person's ratio has an exponential lower tail, of `Prior.shortfall` times this."""
+        return self.attainable * (1 + 1 / self.views_each)
 
     def surprises(self, prior: Prior) -> tuple[Array, Array]:
         """Of a claim, and of a search, in which a stranger has one chance for each person whom they may resemble."""
         doubted = self.chance_of_kin * (prior.pair_caution + prior.pair_wariness * self.attainable)
         kin = np.minimum(self.kin + prior.kin_allowance, self.pair + prior.pair_allowance - doubted)
         shift = _shift(self.group, self.attainable, self.frames, self.peers, prior)
+        shift -= (self.views_each == 1) * prior.one_scan_caution
         everyone, peers = np.log(self.enrolled), np.log(self.peers)
         claimed = np.min([self.main, self.group, kin], axis=0)
         return claimed + shift, np.min([self.main - everyone, self.group - peers, kin - peers / 2], axis=0) + shift
@@ -113,14 +119,8 @@ class Comparison:
             if (pair := self._population.pair(candidates[row])) is not None:
                 in_pair[row] = (themselves[:, row, None] - own.about(pair.centre[None], pair.between)).max()
                 chance[row] = pair.chance_of_kin
-        tail = own.attainable * (1 + 1 / self._population.views_each)
-        shared = (
-            own.attainable,
-            tail,
-            self._frames,
-            enrolled,
-            max(own.group.count * enrolled / self._population.size, 1),
-        )
+        peers = max(own.group.count * enrolled / self._population.size, 1)
+        shared = own.attainable, self._population.views_each, self._frames, enrolled, peers
         return np.vstack([in_main, in_group, in_kin, in_pair, chance, np.outer(shared, np.ones(len(candidates)))])
 
 

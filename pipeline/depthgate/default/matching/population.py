@@ -54,6 +54,8 @@ class Population:
         """`sample` is in an order that does not depend on the gallery's history."""
         self.size, scatter = len(sample), view_scatter(sample, prior)
         self.views_each = float(np.mean([max(len(template["views"]), 1) for template in sample]))
+        if self.views_each == 1:
+            prior = replace(prior, probe_noise=prior.probe_noise * prior.one_scan_noise)
         self._means = means = np.array([template["mean"] for template in sample])
         self._groups: list[tuple[Cone | _Boundary, Group]] = []
         """Someone is in the first that holds them."""

@@ -28,6 +28,8 @@ class Prior:
     probe_noise: float
     template_noise: float
     """The shares of the net's covariances that are counted, before the site's own views have shown theirs."""
+    one_scan_noise: float
+    """What `probe_noise` is multiplied by if everyone was enrolled from one scan, and nothing shows how they vary."""
     views: float
     """The share of the scatter between a person's enrolment views that is usual between two visits."""
     kinship: float
@@ -51,6 +53,8 @@ class Prior:
     """Taken from it too, over the root of the group's size."""
     lone_allowance: float
     """Added to it instead for someone alone, whose strangers are already taken to be very like them."""
+    one_scan_caution: float
+    """Taken from every surprise in a gallery of single scans, whose noise may be mistaken for identity."""
     shortfall: float
     """The scale of the lower tail of the right person's ratio, as a share of the typical one, given many views."""
     offset: float

@@ -35,12 +35,12 @@ PEOPLE, _FEWEST_PEOPLE = 450, 200
 _STEP = 1.4
 _OF_POPULATION = (
     "probe_noise", "template_noise", "views", "believed", "roundness", "close_knit", "most_varied", "trust", "alone",
-    "outlying", "kinship", "kin_spread",
+    "outlying", "kinship", "kin_spread", "one_scan_noise",
 )  # fmt: skip
 """To try another value of one of these, every comparison is made again."""
 _OF_SURPRISE = {
     "kin_allowance": 6, "pair_allowance": 6, "pair_caution": 8, "pair_wariness": 0.5, "wariness": 0.3,
-    "slack": 6, "few_caution": 8, "lone_allowance": 3,
+    "slack": 6, "few_caution": 8, "lone_allowance": 3, "one_scan_caution": 3,
 }  # fmt: skip
 """With the most that each may be. The development sites are few, and must not be able to switch a guard off."""
 _LEAST_GAIN = 0.003

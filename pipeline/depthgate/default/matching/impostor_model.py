@@ -32,6 +32,8 @@ _STEPS = np.geomspace(_WIDENINGS[0], _WIDENINGS[-1], 21)
 _INTERPOLATION = np.vander(np.log(_STEPS), 3) @ np.linalg.inv(np.vander(np.log(_WIDENINGS), 3))
 _MOST_SLACK = 0.35
 """Of the ratio, and twice that for someone alone: the bound is loose only far out in the tail."""
+_SURELY_KIN = 16
+"""A power of the chance of kin, so that only those who surely have some lose the allowance for having none."""
 _WORTH_PAIRING = 3.0
 """A smaller ratio is no surprise as it is."""
 
@@ -61,7 +63,8 @@ class Ratios(NamedTuple):
     def surprises(self, prior: Prior) -> tuple[Array, Array]:
         """Of a claim, and of a search, in which a stranger has one chance for each person whom they may resemble."""
         doubted = self.chance_of_kin * (prior.pair_caution + prior.pair_wariness * self.attainable)
-        kin = np.minimum(self.kin + prior.kin_allowance, self.pair + prior.pair_allowance - doubted)
+        allowance = prior.kin_allowance * (1 - self.chance_of_kin**_SURELY_KIN)
+        kin = np.minimum(self.kin + allowance, self.pair + prior.pair_allowance - doubted)
         shift = _shift(self.group, self.attainable, self.frames, self.peers, prior)
         shift -= (self.views_each == 1) * prior.one_scan_caution
         everyone, peers = np.log(self.enrolled), np.log(self.peers)

@@ -29,7 +29,7 @@ MOST_COVERED_TO_LEARN = 0.08
 """Hair seldom covers this much of a face, and glasses or a hand cover more."""
 GOOD_MARGIN, FAIR_MARGIN = 2.5, 1.5
 """A walk-up on another day shows less than an enrolment. With `attainable` this many times what the gallery needs,
-about nine in ten and six in ten get in, as benchmarks/guided_enrolment.py measures."""
+about eight in ten and three in ten get in on six frames, as benchmarks/guided_enrolment.py measures."""
 MOST_SPLITS = 16
 
 

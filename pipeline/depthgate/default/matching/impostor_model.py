@@ -47,7 +47,7 @@ class Ratios(NamedTuple):
     pair: Array
     chance_of_kin: Array
     attainable: Array
-    """The ratio that the right person typically reaches."""
+    """The ratio that the right person reaches if the probe errs as usual."""
     views_each: Array
     """At enrolment."""
     frames: Array

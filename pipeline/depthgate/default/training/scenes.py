@@ -33,20 +33,15 @@ def any_sensor(rng: Random) -> Sensor:
 
 
 class Restless:
-    """A population whose expressions blend and whose flesh shifts, as it does with posture, weight and age.
-
-    Its faces stray from the base's by little or much, so that what a fit leaves over is not always taken for error.
-    """
+    """A population whose expressions blend and whose flesh shifts, as it does with posture, weight and age."""
 
     def __init__(self, base: Population) -> None:
         self._base, self._average = base, base.neutral(np.zeros(base.code_size))
         self._mirrored = np.column_stack([np.abs(self._average[:, 0]), self._average[:, 1:]])
-        self.triangles, self.landmarks, self.code_size = base.triangles, base.landmarks, base.code_size + 1
+        self.triangles, self.landmarks, self.code_size = base.triangles, base.landmarks, base.code_size
 
     def neutral(self, code: Array) -> Array:
-        rng = np.random.default_rng(zlib.crc32(code.tobytes()))
-        features = sum(self._tug(rng, (6, 25)) for _ in range(40))
-        return self._base.neutral(code[:-1]) + features * min(abs(code[-1]), 2)
+        return self._base.neutral(code)
 
     def expression(self, name: str, rng: Random) -> Array:
         blend = self._base.expression(str(rng.choice(EXPRESSIONS)), rng) * min(rng.exponential(0.12), 0.6)
@@ -55,8 +50,24 @@ class Restless:
         # No set of blend shapes holds every way of moving, so whatever moves also swells and slides at random.
         stray = np.column_stack([waves(self._mirrored, 60, rng, 6) for _ in range(3)])
         motion += stray * np.minimum(np.linalg.norm(motion, axis=1, keepdims=True), 5) * rng.uniform(0, 0.4)
+        return motion + shift * rng.lognormal(-1.4, 0.8)
+
+
+class Distinctive(Restless):
+    """With features and ways of moving of their own, so that what a fit leaves over is not always taken for error."""
+
+    def __init__(self, base: Population) -> None:
+        super().__init__(base)
+        self.code_size += 1
+
+    def neutral(self, code: Array) -> Array:
+        rng = np.random.default_rng(zlib.crc32(code.tobytes()))
+        features = sum(self._tug(rng, (6, 25)) for _ in range(40))
+        return super().neutral(code[:-1]) + features * min(abs(code[-1]), 2)
+
+    def expression(self, name: str, rng: Random) -> Array:
         tugs = sum(self._tug(rng, (12, 35)) * rng.exponential(mm) for mm in (0.4, 1.5 * (name != "neutral")))
-        return motion + tugs + shift * rng.lognormal(-1.4, 0.8)
+        return super().expression(name, rng) + tugs
 
     def _tug(self, rng: Random, reach_mm: tuple[float, float]) -> Array:
         """A patch of flesh anywhere on the face, and its mirror image, moves by about a millimetre."""

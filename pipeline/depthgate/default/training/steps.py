@@ -1,6 +1,6 @@
 """The steps that make the default model."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -42,6 +42,12 @@ def train_parts(recipe: Recipe, base: Parts, scans: Iterable[Scan] | None, progr
         descend(net, simulate(step, scenes, 20), recipe.scaled(steps, 10), batch, 4e-3, report)
         return {"onnx": to_onnx(net)}
 
+    def teach(step: str, net: MatcherNet, visits: Arrays, steps: int, rate: float) -> Arrays:
+        """The net to run, and its weights from which to train on."""
+        descend(Information(net), visits, recipe.scaled(steps, 3), _VISITS, rate, partial(progress, step))
+        weights = {f"state/{name}": values.numpy() for name, values in net.state_dict().items()}
+        return {"onnx": to_onnx(net), "unshared": np.array(_UNSHARED), **weights}
+
     if "shape" in recipe.parts:
         progress("fitting the shape model", 0, 1)
         parts["shape"] = train_shape_model(load_heads(recipe.head_model), recipe.scaled(1500, 100), recipe.seed)
@@ -54,20 +60,15 @@ def train_parts(recipe: Recipe, base: Parts, scans: Iterable[Scan] | None, progr
         parts["inspector"] = fit("inspector", InspectorNet(torch.from_numpy(parts["shape"]["mean"])), 25_000, 6_000)
     own = [] if scans is None else visits_of(scans, observer(parts))
     if "matcher" in recipe.parts:
-        net, visits = MatcherNet(), simulate("matcher", 12_000, 80)
+        net, visits = MatcherNet(), simulate("matcher", 2800, 80)
         net.estimate(visits)
-        parts["matcher"] = _taught(
-            net, visits, recipe.scaled(6000, 10), 6e-3, partial(progress, "training the matcher")
-        )
+        parts["matcher"] = teach("training the matcher", net, visits, 4000, 5e-3)
     elif "tuning" in recipe.parts:
-        visits, report = simulate("matcher", 6000, 8), partial(progress, "tuning the matcher")
-        parts["matcher"] = _taught(_loaded(parts["matcher"]), visits, recipe.scaled(3000, 3), 1e-3, report)
+        visits = simulate("matcher", 2800, 8)
+        parts["matcher"] = teach("tuning the matcher", _loaded(parts["matcher"]), visits, 2800, 3e-3)
     if own:
-        steps, report = (
-            recipe.scaled(min(len(own) // 4, 1000), 3),
-            partial(progress, "fitting the matcher to the scans"),
-        )
-        parts["matcher"] = _taught(_loaded(parts["matcher"]), stacked(own), steps, 2e-4, report)
+        net, steps = _loaded(parts["matcher"]), min(len(own) // 4, 1000)
+        parts["matcher"] = teach("fitting the matcher to the scans", net, stacked(own), steps, 2e-4)
     if "prior" in recipe.parts:
         parts["prior"] = train_prior(parts, recipe, progress).to_arrays()
     return parts
@@ -77,10 +78,3 @@ def _loaded(matcher: Arrays) -> MatcherNet:
     net = MatcherNet()
     net.load_state_dict({name: torch.from_numpy(matcher[f"state/{name}"]) for name in net.state_dict()})
     return net
-
-
-def _taught(net: MatcherNet, visits: Arrays, steps: int, rate: float, report: Callable[[int, int], None]) -> Arrays:
-    """The net to run, and its weights from which to train on."""
-    descend(Information(net), visits, steps, _VISITS, rate, report)
-    weights = {f"state/{name}": values.numpy() for name, values in net.state_dict().items()}
-    return {"onnx": to_onnx(net), "unshared": np.array(_UNSHARED), **weights}

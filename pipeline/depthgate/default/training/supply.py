@@ -15,7 +15,7 @@ from depthgate.default.registration.finder import Finder
 from depthgate.default.registration.shape_fit import ShapeModel
 from depthgate.default.training.examples import finder_examples, inspector_examples, sieve_examples
 from depthgate.default.training.plan import PARTS
-from depthgate.default.training.scenes import Restless
+from depthgate.default.training.scenes import Distinctive
 from depthgate.default.training.visits import Follow, simulated_visits
 from depthgate.frame import Frame
 from depthgate.models import read_model, save_model
@@ -59,7 +59,7 @@ def _maker(source: Source) -> Callable[[Random], list[Arrays]]:
         return partial(
             inspector_examples, population, Finder(model.part("finder")["onnx"]), ShapeModel(model.part("shape"))
         )
-    return partial(simulated_visits, Restless(population), observer(model.parts()))
+    return partial(simulated_visits, Distinctive(population), observer(model.parts()))
 
 
 def _make(source: Source, numbers: range) -> list[Arrays]:

@@ -79,16 +79,17 @@ class Cell:
     tried: int
 
     def outcomes(self, prior: Prior) -> Outcomes:
-        genuine, right, strangers = [], [], []
+        rows = []
         for trial in self.trials:
             index = Identities(trial.templates, prior, IDENTITIES)
             for place, evidence in trial.visitors:
                 compared = Comparison(evidence["mean"], evidence["covariance"], evidence["totals"][0], index, prior)
                 best = compared.ratios.main.argmax()
-                (strangers if place is None else genuine).append([each[best] for each in compared.ratios])
-                right += [] if place is None else [compared.leaders[best] == place]
-        weights, tried = np.array(right) / len(right), np.array([self.tried])
-        return Outcomes(Ratios(*np.transpose(genuine)), weights, Ratios(*np.transpose(strangers)[:, None]), tried)
+                rows.append([place is None, compared.leaders[best] == place, *(each[best] for each in compared.ratios)])
+        columns = np.transpose(rows)
+        stranger, right, ratios = columns[0] > 0, columns[1], columns[2:]
+        weights, tried = right[~stranger] / (~stranger).sum(), np.array([self.tried])
+        return Outcomes(Ratios(*ratios[:, ~stranger]), weights, Ratios(*ratios[:, None, stranger]), tried)
 
     def hardest(self, prior: Prior) -> "Cell":
         """With only the strangers who came nearest to passing."""
@@ -119,7 +120,8 @@ def subject(matcher: LikelihoodMatcher, visits: Sequence[Sequence[Array]]) -> Su
 
 def cells_of(subjects: Mapping[tuple[str, str], Sequence[Subject]]) -> dict[str, Cell]:
     """Galleries of each size from each site, some from one scan each, and some with a few from another site."""
-    rng, cells = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    cells: dict[str, Cell] = {}
 
     def drawn(pool: Sequence[Subject], size: int, others: Sequence[Subject] = (), more: int = 0) -> Cell:
         size, trials = min(size, len(pool) * 2 // 3), []

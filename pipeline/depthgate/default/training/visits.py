@@ -48,7 +48,7 @@ def simulated_visits(population: Population, follow: Follow, rng: Random) -> lis
 
 def visits_of(scans: Iterable[Scan], follow: Follow) -> list[Arrays]:
     """Each labelled scan as a visit, with the same person's other scans for their true shape."""
-    by_person = defaultdict(list)
+    by_person: dict[str | None, list[Array]] = defaultdict(list)
     for scan in scans:
         by_person[scan.person] += followed([scan.frame], follow)
     people = [own for own in by_person.values() if len(own) > 1]

@@ -48,17 +48,12 @@ class Ratios(NamedTuple):
     chance_of_kin: Array
     attainable: Array
     """The ratio that the right person reaches if the probe errs as usual."""
-    views_each: Array
-    """At enrolment."""
+    single_scans: Array
+    """Whether everyone was enrolled from one scan."""
     frames: Array
     enrolled: Array
     peers: Array
     """How many of the enrolled are in the candidate's group."""
-
-    @property
-    def tail(self) -> Array:
-        """The right person's ratio has an exponential lower tail, of `Prior.shortfall` times this."""
-        return self.attainable * (1 + 1 / self.views_each)
 
     def surprises(self, prior: Prior) -> tuple[Array, Array]:
         """Of a claim, and of a search, in which a stranger has one chance for each person whom they may resemble."""
@@ -66,7 +61,7 @@ class Ratios(NamedTuple):
         allowance = prior.kin_allowance * (1 - self.chance_of_kin**_SURELY_KIN)
         kin = np.minimum(self.kin + allowance, self.pair + prior.pair_allowance - doubted)
         shift = _shift(self.group, self.attainable, self.frames, self.peers, prior)
-        shift -= (self.views_each == 1) * prior.one_scan_caution
+        shift -= self.single_scans * prior.one_scan_caution
         everyone, peers = np.log(self.enrolled), np.log(self.peers)
         claimed = np.min([self.main, self.group, kin], axis=0)
         return claimed + shift, np.min([self.main - everyone, self.group - peers, kin - peers / 2], axis=0) + shift
@@ -107,7 +102,8 @@ class Comparison:
         surprise = np.minimum(both[:-1], float(claimed.min()))
         mismatch, peers = np.full_like(values, np.inf), np.full_like(values, len(values))
         surprise[leaders], peers[leaders] = claimed, np.exp(claimed - searched)
-        mismatch[leaders] = (ratios.attainable - ratios.group) / (self._prior.shortfall * ratios.tail + 1)
+        # The right person's ratio has an exponential lower tail.
+        mismatch[leaders] = (ratios.attainable - ratios.group) / (self._prior.shortfall * ratios.attainable + 1)
         return Scores(values, surprise, float(both[-1]), mismatch, peers)
 
     def _ratios(self, own: "_Probe", candidates: Array) -> Array:
@@ -123,7 +119,7 @@ class Comparison:
                 in_pair[row] = (themselves[:, row, None] - own.about(pair.centre[None], pair.between)).max()
                 chance[row] = pair.chance_of_kin
         peers = max(own.group.count * enrolled / self._population.size, 1)
-        shared = own.attainable, self._population.views_each, self._frames, enrolled, peers
+        shared = own.attainable, self._population.single_scans, self._frames, enrolled, peers
         return np.vstack([in_main, in_group, in_kin, in_pair, chance, np.outer(shared, np.ones(len(candidates)))])
 
 

@@ -53,8 +53,8 @@ class Population:
     def __init__(self, sample: Sequence[Arrays], prior: Prior) -> None:
         """`sample` is in an order that does not depend on the gallery's history."""
         self.size, scatter = len(sample), view_scatter(sample, prior)
-        self.views_each = float(np.mean([max(len(template["views"]), 1) for template in sample]))
-        if self.views_each == 1:
+        self.single_scans = not any(len(template["views"]) for template in sample)
+        if self.single_scans:
             prior = replace(prior, probe_noise=prior.probe_noise * prior.one_scan_noise)
         self._means = means = np.array([template["mean"] for template in sample])
         self._groups: list[tuple[Cone | _Boundary, Group]] = []

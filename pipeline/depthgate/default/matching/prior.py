@@ -56,7 +56,7 @@ class Prior:
     one_scan_caution: float
     """Taken from every surprise in a gallery of single scans, whose noise may be mistaken for identity."""
     shortfall: float
-    """The scale of the lower tail of the right person's ratio, as a share of the typical one, given many views."""
+    """The scale of the lower tail of the right person's ratio, as a share of the attainable one."""
     offset: float
     """Added to every surprise, so that the worst development site keeps to the stranger rate. It is at most 0."""
 

@@ -74,7 +74,7 @@ def _with_best_allowances(prior: Prior, outcomes: Outcomes, generations: int) ->
 def _shortfall(genuine: Ratios) -> float:
     """The least at which half as many of the enrolled are called unknown as may be."""
     needed = (genuine.attainable - genuine.group) / -np.log(WRONGLY_UNKNOWN_RATE) - 1
-    return float(np.quantile(needed / genuine.tail, 1 - WRONGLY_UNKNOWN_RATE / 2))
+    return float(np.quantile(needed / genuine.attainable, 1 - WRONGLY_UNKNOWN_RATE / 2))
 
 
 def fit_prior(prior: Prior, cells: Sequence[Cell], progress: Progress) -> Prior:

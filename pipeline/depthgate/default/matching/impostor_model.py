@@ -31,7 +31,7 @@ _WIDENINGS, _USUAL = np.array([0.4, 1, 5], np.float32), 1
 _STEPS = np.geomspace(_WIDENINGS[0], _WIDENINGS[-1], 21)
 _INTERPOLATION = np.vander(np.log(_STEPS), 3) @ np.linalg.inv(np.vander(np.log(_WIDENINGS), 3))
 _MOST_SLACK = 0.35
-"""Of the ratio, and twice that for someone alone: the bound is loose only far out in the tail."""
+"""As a share of the ratio: the bound is loose only far out in the tail."""
 _SURELY_KIN = 16
 """A power of the chance of kin, so that only those who surely have some lose the allowance for having none."""
 _WORTH_PAIRING = 3.0
@@ -71,11 +71,10 @@ def _shift(
     ratios: Array, attainable: Array | float, frames: Array | float, peers: Array | float, prior: Prior
 ) -> Array:
     """From a ratio to a surprise."""
-    for_size = np.where(peers > 1, -prior.few_caution / np.sqrt(peers), prior.lone_allowance)
-    most = np.where(peers > 1, _MOST_SLACK, 2 * _MOST_SLACK) * ratios.clip(0)
+    slack = prior.slack - prior.few_caution / np.sqrt(peers) - prior.wariness * attainable
     # An approach is judged after each frame, but what it shows changes ever less.
     looks = (1 + np.log(np.maximum(frames, FITTED_FRAMES))) / (1 + np.log(FITTED_FRAMES))
-    return np.minimum(prior.slack + for_size - prior.wariness * attainable, most) + prior.offset - np.log(looks)
+    return np.minimum(slack, _MOST_SLACK * ratios.clip(0)) + prior.offset - np.log(looks)
 
 
 class Comparison:

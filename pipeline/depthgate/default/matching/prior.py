@@ -51,8 +51,6 @@ class Prior:
     that faces are not Gaussian."""
     few_caution: float
     """Taken from it too, over the root of the group's size."""
-    lone_allowance: float
-    """Added to it instead for someone alone, whose strangers are already taken to be very like them."""
     one_scan_caution: float
     """Taken from every surprise in a gallery of single scans, whose noise may be mistaken for identity."""
     shortfall: float

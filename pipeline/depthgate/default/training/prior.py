@@ -40,7 +40,7 @@ _OF_POPULATION = (
 """To try another value of one of these, every comparison is made again."""
 _OF_SURPRISE = {
     "kin_allowance": 6, "pair_allowance": 6, "pair_caution": 8, "pair_wariness": 0.5, "wariness": 0.3,
-    "slack": 6, "few_caution": 8, "lone_allowance": 3, "one_scan_caution": 3,
+    "slack": 6, "few_caution": 8, "one_scan_caution": 3,
 }  # fmt: skip
 """With the most that each may be. The development sites are few, and must not be able to switch a guard off."""
 _LEAST_GAIN = 0.003

@@ -14,6 +14,7 @@ from hosts import free_port, program
 from jinja2 import StrictUndefined, Template
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.publish import single
 from relief import frame_of
 from rig import wait_for
 
@@ -141,7 +142,9 @@ def test_a_broker_whose_acl_refuses_decisions_is_reported_until_it_takes_one(rig
         assert door.daemon.metric("output_up") == 0 and door.daemon.metric("records_missed_total", reader="mqtt") == 1
         acl.write_text("topic readwrite #\n")
         broker.process.send_signal(signal.SIGHUP)
-        assert door.visit(2)["id"] in wait_for(lambda: messages[1:])[0][1]
+        wait_for(lambda: single("reloaded", hostname="127.0.0.1", port=broker.port) or messages[1:])
+        decision = door.visit(2)
+        wait_for(lambda: any(decision["id"] in payload for _, payload in messages))
         wait_for(lambda: door.daemon.metric("output_up") == 1)
 
 

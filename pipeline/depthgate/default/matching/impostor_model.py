@@ -83,14 +83,22 @@ class Comparison:
     def __init__(self, mean: Array, covariance: Array, frames: float, index: Identities, prior: Prior) -> None:
         self._index, self._population, self._prior, self._frames = index, index.population, prior, frames
         self._main = _Probe(mean, covariance, self._population.main)
-        self._values = values = self._main.usual_ratios(index)
+        if single_scans := self._population.single_scans:  # the site has not shown how a person varies
+            group = self._main.group
+            values = index.misfits(mean - group.middle + group.centre, cholesky(covariance + group.unseen)) / -2
+        else:
+            values = self._main.usual_ratios(index)
         leaders, ratios = np.argpartition(values, -min(_LEADERS, len(values)))[-_LEADERS:], []
         grouped = list(self._population.grouped(index.means, leaders))
         for group, places in grouped:
             own = self._main if group is self._main.group else _Probe(mean, covariance, group)
             ratios.append(self._ratios(own, index.means[places]))
         self.leaders, self.ratios = np.concatenate([places for _, places in grouped]), Ratios(*np.hstack(ratios))
-        values[self.leaders] = np.maximum(values[self.leaders], self.ratios.main)
+        if single_scans:  # the best gets their ratio, and the others keep their distance from them
+            values += float(self.ratios.main[values[self.leaders].argmax()] - values.max())
+        else:
+            values[self.leaders] = np.maximum(values[self.leaders], self.ratios.main)
+        self._values = values
 
     def scores(self) -> Scores:
         values, leaders, ratios = self._values, self.leaders, self.ratios

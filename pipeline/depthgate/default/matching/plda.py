@@ -45,6 +45,8 @@ class Group:
     """The covariance of its templates about the centre."""
     unpredicted: Array
     """The covariance of what a template does not tell of its person."""
+    unseen: Array
+    """The covariance of a typical template, as the net gives it."""
     scatter: Array
     probe_noise: float
     """The share of the net's covariance that counts."""
@@ -93,6 +95,7 @@ class TypicalTemplate:
             gain=(gain := gain @ axes.T),
             between=outward * ((1 + ratios) * np.float32(1 + 1 / count)) @ outward.T,
             unpredicted=outward / believed @ outward.T + from_middle * of_middle @ from_middle.T,
+            unseen=axes * (1 - kept) @ axes.T,
             scatter=congruent(gain, self._scatter),
             probe_noise=self._probe_noise,
         )

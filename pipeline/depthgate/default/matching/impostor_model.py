@@ -103,7 +103,7 @@ class Comparison:
     def scores(self) -> Scores:
         values, leaders, ratios = self._values, self.leaders, self.ratios
         claimed, searched = ratios.surprises(self._prior)
-        both = np.append(values, np.float32(attainable := self._main.attainable))
+        both: Array = np.append(values, np.float32(attainable := self._main.attainable))
         both += _shift(both, attainable, self._frames, self._main.group.count, self._prior)
         # The others were tried under one model only, so none may pass a leader.
         surprise = np.minimum(both[:-1], float(claimed.min()))

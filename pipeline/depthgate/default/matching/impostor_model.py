@@ -32,6 +32,8 @@ _STEPS = np.geomspace(_WIDENINGS[0], _WIDENINGS[-1], 21)
 _INTERPOLATION = np.vander(np.log(_STEPS), 3) @ np.linalg.inv(np.vander(np.log(_WIDENINGS), 3))
 _MOST_SLACK = 0.35
 """As a share of the ratio: the bound is loose only far out in the tail."""
+_WEAK = 14.0
+"""An attainable ratio below this earns no more slack: a weak view is judged afresh as its noise changes."""
 _SURELY_KIN = 16
 """A power of the chance of kin, so that only those who surely have some lose the allowance for having none."""
 _WORTH_PAIRING = 3.0
@@ -71,7 +73,7 @@ def _shift(
     ratios: Array, attainable: Array | float, frames: Array | float, peers: Array | float, prior: Prior
 ) -> Array:
     """From a ratio to a surprise."""
-    slack = prior.slack - prior.few_caution / np.sqrt(peers) - prior.wariness * attainable
+    slack = prior.slack - prior.few_caution / np.sqrt(peers) - prior.wariness * np.maximum(attainable, _WEAK)
     # An approach is judged after each frame, but what it shows changes ever less.
     looks = (1 + np.log(np.maximum(frames, FITTED_FRAMES))) / (1 + np.log(FITTED_FRAMES))
     return np.minimum(slack, _MOST_SLACK * ratios.clip(0)) + prior.offset - np.log(looks)
